@@ -1,0 +1,82 @@
+//! Grammars: how programs read their words. The format is in `docs/grammars.md`.
+
+mod file;
+mod kind;
+mod option;
+
+pub use file::{Command, Example, Grammar, Style};
+pub use kind::{Active, Kind, Language, Operand};
+pub use option::{Effect, OptionSpec, Options, Takes};
+
+use std::sync::OnceLock;
+
+include!(concat!(env!("OUT_DIR"), "/grammars.rs"));
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the grammar {file} is faulty: {cause}")]
+pub struct GrammarError {
+    pub file: String,
+    pub cause: String,
+}
+
+/// The built-in grammars, each parsed at first use, and the user's own.
+#[derive(Debug)]
+pub struct Grammars {
+    built_in: Vec<OnceLock<Result<Grammar, GrammarError>>>,
+    added: Vec<Grammar>,
+}
+
+impl Default for Grammars {
+    fn default() -> Self {
+        Self { built_in: FILES.iter().map(|_| OnceLock::new()).collect(), added: Vec::new() }
+    }
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// The name of the program at `path`, without the endings that Windows adds.
+pub fn program_name(path: &str) -> String {
+    let name = file_name(path);
+    let lower = name.to_ascii_lowercase();
+    [".exe", ".cmd", ".bat"].iter().find_map(|end| lower.strip_suffix(end)).unwrap_or(name).to_owned()
+}
+
+impl Grammars {
+    /// Adds a user's grammar, which wins over a built-in one of the same name.
+    pub fn add(&mut self, file: &str, text: &str) -> Result<(), GrammarError> {
+        let grammar = Grammar::parse(file, text)?;
+        grammar.check_patterns().map_err(|cause| GrammarError { file: file.to_owned(), cause })?;
+        self.added.push(grammar);
+        Ok(())
+    }
+
+    /// The grammar of the program at `path`. A version in its name is ignored: `python3.12` is `python`.
+    pub fn find(&self, path: &str) -> Option<&Grammar> {
+        let name = program_name(path);
+        let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, '.' | '-'));
+        self.named(&name).or_else(|| self.named(unversioned))
+    }
+
+    fn named(&self, name: &str) -> Option<&Grammar> {
+        self.added.iter().find(|grammar| grammar.names.iter().any(|known| known == name)).or_else(|| {
+            let entry = NAMES.binary_search_by_key(&name, |(known, _)| known).ok()?;
+            self.load(NAMES.get(entry)?.1)?.ok()
+        })
+    }
+
+    fn load(&self, number: usize) -> Option<Result<&Grammar, &GrammarError>> {
+        let (file, text) = FILES.get(number)?;
+        Some(self.built_in.get(number)?.get_or_init(|| Grammar::parse(file, text)).as_ref())
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Result<&Grammar, &GrammarError>> {
+        (0..FILES.len()).filter_map(|number| self.load(number)).chain(self.added.iter().map(Ok))
+    }
+
+    /// How many program names have a grammar.
+    pub fn programs(&self) -> usize {
+        NAMES.len() + self.added.iter().map(|grammar| grammar.names.len()).sum::<usize>()
+    }
+}

@@ -1,0 +1,205 @@
+//! How a start will be read: each word's role, and every place where a byte would be syntax.
+//!
+//! A reading does not depend on who supplied which bytes.
+
+mod kinds;
+mod options;
+mod words;
+
+use crate::{
+    Grammars, Rule, Span, Start, Text,
+    grammar::{Effect, Kind, Language, Takes},
+    shell::Syntax,
+};
+use std::fmt;
+
+#[derive(Clone, Debug)]
+pub enum Role {
+    Program,
+    Subcommand,
+    /// For a cluster, the gravest effect in it. `None` if the grammar does not list it.
+    Option(Option<Effect>),
+    /// The value of the option with this name, in a word of its own.
+    Value(String, Kind),
+    EndOfOptions,
+    Operand(Kind),
+}
+
+#[derive(Clone, Debug)]
+pub struct Word {
+    pub text: Text,
+    pub role: Role,
+}
+
+/// An option as the program will take it.
+#[derive(Clone, Debug)]
+pub struct OptionUse {
+    /// As it was written, with its dash even in a cluster.
+    pub name: String,
+    /// The grammar's spellings of it.
+    pub names: Vec<String>,
+    pub effect: Option<Effect>,
+    pub takes: Takes,
+    pub value: Option<(Text, Kind)>,
+    /// The letters of its name.
+    pub span: Span,
+    /// Its last dash, or where a cluster's is.
+    pub dash: usize,
+    /// It only says that an inline script follows, like the `-c` of `sh`.
+    pub introduces_script: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    /// The program's file name.
+    pub program: String,
+    /// The first of its grammar's names.
+    pub grammar: Option<String>,
+    /// The program and its subcommands: `git diff`.
+    pub label: String,
+    /// How many wrappers and scripts enclose it.
+    pub depth: usize,
+    pub words: Vec<Word>,
+    pub options: Vec<OptionUse>,
+    pub read_only: bool,
+    /// The grammar lists the subcommand that follows the program.
+    pub known_subcommand: bool,
+    /// It hands a command or a script to another reader.
+    pub wraps: bool,
+    pub hint: Option<String>,
+    /// The words that end its options.
+    pub end: Vec<String>,
+}
+
+/// What the bytes of a [`Mark`] are to whoever reads them.
+#[derive(Clone, Debug)]
+pub enum Meaning {
+    /// The file name of the command's program.
+    Program,
+    /// A program, package or module that the command will run.
+    NamedProgram,
+    Subcommand {
+        harmless: bool,
+    },
+    /// An index into the command's options.
+    Option(usize),
+    Shell(Syntax),
+    Code(Language),
+    /// A whole inline script.
+    Script,
+    Active {
+        rule: Rule,
+        does: String,
+        unconfirmed: bool,
+    },
+    Output,
+    /// Text that a script may hand to another program.
+    Passed,
+    VariableName(crate::environment::Effect),
+    /// The value of a variable that loads code, or one entry of a search path.
+    VariableValue {
+        name: String,
+        entry: bool,
+    },
+    Unreadable(Rule, &'static str),
+}
+
+#[derive(Clone, Debug)]
+pub struct Mark {
+    pub span: Span,
+    pub meaning: Meaning,
+    /// The command that reads it.
+    pub command: usize,
+    /// The variable whose value holds it, if any.
+    pub variable: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Reading {
+    pub commands: Vec<Command>,
+    pub marks: Vec<Mark>,
+    /// Each opening quote of a shell script with its closing one, and the shell that reads them.
+    pub quotes: Vec<(usize, usize, usize)>,
+}
+
+struct Reader<'a> {
+    grammars: &'a Grammars,
+    reading: Reading,
+    depth: usize,
+    variable: Option<String>,
+}
+
+impl Reading {
+    pub fn of(start: &Start, grammars: &Grammars) -> Self {
+        let mut reader = Reader { grammars, reading: Reading::default(), depth: 0, variable: None };
+        reader.command(&start.texts(start.word_spans()), &start.aliases, true);
+        for variable in start.texts(start.variable_spans()) {
+            reader.variable(&variable, 0);
+        }
+        reader.reading.marks.sort_by_key(|mark| mark.span.start);
+        reader.reading
+    }
+}
+
+impl Command {
+    /// Whether, with the options that it has, it changes nothing and runs nothing.
+    pub fn is_inert(&self) -> bool {
+        self.read_only && !self.wraps && self.options.iter().all(|option| option.effect == Some(Effect::Harmless))
+    }
+
+    pub fn runs_inline_script(&self) -> bool {
+        self.options.iter().any(|option| option.introduces_script)
+    }
+
+    pub fn operands(&self) -> impl Iterator<Item = (&Text, &Kind)> {
+        self.words
+            .iter()
+            .filter_map(|word| if let Role::Operand(kind) = &word.role { Some((&word.text, kind)) } else { None })
+    }
+
+    pub fn span(&self) -> Span {
+        let spans = || self.words.iter().map(|word| word.text.span()).filter(|span| !span.is_empty());
+        spans().next().map_or(0, |span| span.start)..spans().next_back().map_or(0, |span| span.end)
+    }
+
+    /// `grep` for a program with that grammar, else its file name.
+    pub fn is(&self, name: &str) -> bool {
+        self.program == name || self.grammar.as_deref() == Some(name)
+    }
+}
+
+impl Reader<'_> {
+    fn mark(&mut self, span: Span, meaning: Meaning, command: usize) {
+        if !span.is_empty() {
+            self.reading.marks.push(Mark { span, meaning, command, variable: self.variable.clone() });
+        }
+    }
+}
+
+fn kind_name(kind: &Kind) -> &'static str {
+    match kind.base() {
+        Kind::Output => "output file",
+        Kind::Program | Kind::Command | Kind::Exec => "program to run",
+        Kind::Shell | Kind::ShellWords => "shell script",
+        Kind::Code(_) => "inline script",
+        Kind::Variable | Kind::Variables => "environment variable",
+        Kind::Parameter => "script parameter",
+        Kind::Script => "script file",
+        Kind::Arguments => "another program's argument",
+        Kind::Data | Kind::Custom(_) => "data",
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Role::Program => write!(f, "program"),
+            Role::Subcommand => write!(f, "subcommand"),
+            Role::Option(Some(Effect::Harmless)) => write!(f, "option (harmless)"),
+            Role::Option(effect) => write!(f, "option ({})", effect.and_then(Effect::danger).unwrap_or("unconfirmed")),
+            Role::Value(option, kind) => write!(f, "value of {option} ({})", kind_name(kind)),
+            Role::EndOfOptions => write!(f, "end of options"),
+            Role::Operand(kind) => write!(f, "operand ({})", kind_name(kind)),
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! Recognises secrets by the name they go under and by their shape, and masks them.
+
+use crate::value::name_words;
+use serde_json::Value as Json;
+use std::{borrow::Cow, ops::Range};
+
+pub const MASK: &str = "[masked]";
+
+const NAMES: &[&str] = &[
+    "password",
+    "passwd",
+    "passphrase",
+    "pass",
+    "secret",
+    "secrets",
+    "token",
+    "credential",
+    "credentials",
+    "apikey",
+    "authorization",
+    "auth",
+    "cookie",
+    "pat",
+    "bearer",
+    "pgpassword",
+    "accesstoken",
+    "authtoken",
+    "privatekey",
+];
+const KEY_OWNERS: &[&str] = &["api", "access", "private", "secret", "signing", "license", "encryption", "role", "app"];
+/// Last words that make a name describe a secret rather than hold one.
+const ABOUT: &[&str] = &["file", "path", "url", "type", "name", "env", "count", "limit", "mode", "method", "dir"];
+/// Issuers' prefixes, with the shortest length that a real token has.
+const PREFIXES: &[(&str, usize)] = &[
+    ("ghp_", 20),
+    ("gho_", 20),
+    ("ghs_", 20),
+    ("ghu_", 20),
+    ("ghr_", 20),
+    ("github_pat_", 24),
+    ("glpat-", 20),
+    ("sk-", 20),
+    ("sk_live_", 16),
+    ("sk_test_", 16),
+    ("rk_live_", 16),
+    ("xoxb-", 16),
+    ("xoxp-", 16),
+    ("xoxa-", 16),
+    ("xapp-", 16),
+    ("AKIA", 20),
+    ("ASIA", 20),
+    ("AIza", 35),
+    ("ya29.", 30),
+    ("npm_", 36),
+    ("pypi-", 40),
+    ("hf_", 30),
+    ("sbp_", 30),
+    ("tvly-", 24),
+    ("ntn_", 30),
+    ("dop_v1_", 30),
+    ("pplx-", 30),
+    ("SG.", 40),
+    ("eyJ", 40),
+];
+
+/// Whether a key, option or variable of this name holds a secret.
+pub fn is_secret_name(name: &str) -> bool {
+    let words = name_words(name);
+    let among = |list: &[&str], word: &String| list.contains(&word.as_str());
+    if words.last().is_some_and(|last| among(ABOUT, last)) {
+        return false;
+    }
+    words.iter().any(|word| among(NAMES, word))
+        || words.windows(2).any(|pair| matches!(pair, [owner, key] if key == "key" && among(KEY_OWNERS, owner)))
+        || (name.ends_with("_KEY") && words.len() > 1)
+}
+
+fn is_token_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.')
+}
+
+fn has_token_shape(word: &str) -> bool {
+    word.len() >= 16
+        && PREFIXES.iter().any(|(prefix, length)| word.len() >= *length && word.starts_with(prefix))
+        && word.bytes().any(|b| b.is_ascii_digit() || b.is_ascii_uppercase() || word.len() > 32)
+}
+
+/// The secret that follows `word`, as a range of `rest`.
+fn secret_after(word: &str, rest: &str) -> Option<Range<usize>> {
+    let until = |from: usize, stop: &dyn Fn(char) -> bool| {
+        Some(from..rest[from..].find(stop).map_or(rest.len(), |n| from + n)).filter(|range| !range.is_empty())
+    };
+    let ends_value = |c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '&');
+    if rest.starts_with("://") {
+        let authority = until(3, &|c| c == '/' || c.is_whitespace())?;
+        let at = rest[authority].rfind('@')? + 3;
+        return Some(rest[3..at].find(':')? + 4..at);
+    }
+    if word == "-----BEGIN" && rest.get(..40).unwrap_or(rest).contains("PRIVATE KEY") {
+        return Some(rest.find("-----")? + 5..rest.find("-----END").unwrap_or(rest.len())).filter(|r| !r.is_empty());
+    }
+    if matches!(word, "Bearer" | "bearer" | "Basic") && rest.starts_with(' ') {
+        return until(1, &ends_value).filter(|range| range.len() >= 16 || (word == "Bearer" && range.len() >= 8));
+    }
+    let after_name = rest.trim_start_matches(['"', '\'', ' ']);
+    let assigned = after_name.strip_prefix(['=', ':']).filter(|value| !value.starts_with(['=', ':']));
+    let value =
+        assigned.or_else(|| rest.strip_prefix(' ').filter(|next| word.starts_with("--") && !next.starts_with('-')))?;
+    if word.len() > 64 || !is_secret_name(word) {
+        return None;
+    }
+    let value = value.trim_start_matches(' ');
+    let value = ["Bearer ", "Basic ", "token "].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value);
+    let from = rest.len() - value.len();
+    match value.chars().next()? {
+        quote @ ('"' | '\'') => until(from + 1, &|c| c == quote || c == '\n'),
+        _ => until(from, &ends_value),
+    }
+}
+
+/// Where the secrets in a text are.
+pub fn find(text: &str) -> Vec<Range<usize>> {
+    let (mut found, mut at) = (Vec::new(), 0);
+    while let Some(start) = text[at..].find(is_token_char).map(|n| at + n) {
+        at = text[start..].find(|c| !is_token_char(c)).map_or(text.len(), |n| start + n);
+        let word = &text[start..at];
+        if has_token_shape(word) {
+            found.push(start..at);
+        } else if let Some(range) = secret_after(word, &text[at..]) {
+            found.push(at + range.start..at + range.end);
+            at += range.end;
+        }
+    }
+    found
+}
+
+pub fn mask(text: &str) -> Cow<'_, str> {
+    let found = find(text);
+    if found.is_empty() {
+        return Cow::Borrowed(text);
+    }
+    let (mut masked, mut at) = (String::new(), 0);
+    for range in found {
+        masked.extend([&text[at..range.start], MASK]);
+        at = range.end;
+    }
+    Cow::Owned(masked + &text[at..])
+}
+
+/// Masks the records of one call. A secret that was known by its name is also masked where it turns up with none.
+#[derive(Clone, Debug, Default)]
+pub struct Masker {
+    known: Vec<String>,
+}
+
+impl Masker {
+    const MOST_KNOWN: usize = 64;
+    /// The longest string that a record keeps, in characters.
+    const LONGEST: usize = 16 * 1024;
+
+    pub fn new(arguments: &Json) -> Self {
+        let mut masker = Self::default();
+        masker.learn(arguments, false);
+        masker
+    }
+
+    fn learn(&mut self, json: &Json, secret: bool) {
+        match json {
+            Json::String(text) if secret && text.trim().len() >= 4 && self.known.len() < Self::MOST_KNOWN => {
+                self.known.push(text.trim().to_owned());
+            }
+            Json::Array(items) => items.iter().for_each(|item| self.learn(item, secret)),
+            Json::Object(map) => map.iter().for_each(|(key, item)| self.learn(item, secret || is_secret_name(key))),
+            _ => {}
+        }
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        let clipped = crate::display::clip(text, Self::LONGEST);
+        let mut masked = mask(&clipped).into_owned();
+        for secret in &self.known {
+            if masked.contains(secret) {
+                masked = masked.replace(secret, MASK);
+            }
+        }
+        if let Cow::Owned(_) = clipped {
+            masked.push_str(&format!(" ({} bytes)", text.len()));
+        }
+        masked
+    }
+
+    pub fn json(&self, json: &Json) -> Json {
+        match json {
+            Json::String(text) => self.text(text).into(),
+            Json::Array(items) => items.iter().map(|item| self.json(item)).collect(),
+            Json::Object(map) => {
+                let hidden = |key: &str, item: &Json| !item.is_boolean() && !item.is_null() && is_secret_name(key);
+                let entry = |(key, item): (&String, &Json)| {
+                    (self.text(key), if hidden(key, item) { MASK.into() } else { self.json(item) })
+                };
+                Json::Object(map.iter().map(entry).collect())
+            }
+            other => other.clone(),
+        }
+    }
+
+    pub fn words<S: AsRef<str>>(&self, words: &[S]) -> Vec<String> {
+        let mut follows_secret_option = false;
+        let mut masked = Vec::with_capacity(words.len());
+        for word in words.iter().map(AsRef::as_ref) {
+            let is_option = word.starts_with('-');
+            masked.push(if follows_secret_option && !is_option { MASK.to_owned() } else { self.text(word) });
+            follows_secret_option = is_option && word.len() < 64 && !word.contains('=') && is_secret_name(word);
+        }
+        masked
+    }
+}
