@@ -8,16 +8,19 @@
 
 mod code;
 pub mod display;
+pub mod encoding;
 pub mod engine;
 pub mod environment;
 pub mod finding;
 pub mod grammar;
+pub mod markers;
 pub mod origin;
 pub mod reading;
 pub mod secrets;
 pub mod shell;
 mod start;
 mod text;
+pub mod typed;
 pub mod value;
 pub mod verdict;
 

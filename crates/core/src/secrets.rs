@@ -189,6 +189,10 @@ impl Masker {
         masked
     }
 
+    pub fn named(&self, name: &str, text: &str) -> String {
+        if is_secret_name(name) { MASK.to_owned() } else { self.text(text) }
+    }
+
     pub fn json(&self, json: &Json) -> Json {
         match json {
             Json::String(text) => self.text(text).into(),

@@ -23,6 +23,11 @@ impl Text {
         &self.bytes
     }
 
+    /// Each byte with its position in the start.
+    pub fn located(&self) -> impl Iterator<Item = (u8, usize)> + '_ {
+        self.bytes.iter().zip(&self.at).map(|(&byte, &at)| (byte, at as usize))
+    }
+
     pub fn len(&self) -> usize {
         self.bytes.len()
     }

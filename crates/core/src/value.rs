@@ -123,7 +123,7 @@ impl Value {
     }
 
     /// A name, number or path: one word with no syntax of its own.
-    pub(crate) fn is_plain(&self) -> bool {
+    pub fn is_plain(&self) -> bool {
         let text = self.text.trim();
         !text.starts_with(['-', '+']) && text.chars().all(|c| c.is_alphanumeric() || "-_./+".contains(c))
     }
@@ -312,7 +312,7 @@ impl<'a> Values<'a> {
 }
 
 /// The text as a server that undoes percent-encoding would see it, if that differs.
-fn percent_decoded(text: &str) -> Option<String> {
+pub fn percent_decoded(text: &str) -> Option<String> {
     let mut parts = text.split('%');
     let mut bytes = parts.next().filter(|first| first.len() < text.len())?.as_bytes().to_vec();
     for part in parts {

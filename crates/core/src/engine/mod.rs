@@ -112,8 +112,12 @@ impl Engine {
         }
     }
 
+    pub fn is_in_flight(&self, call: CallId) -> bool {
+        self.calls.contains_key(&call)
+    }
+
     fn is_stored(&self, value: &Value) -> bool {
-        !self.calls.contains_key(&value.call)
+        !self.is_in_flight(value.call)
     }
 
     /// The calls in flight that most likely caused a start: those with the most values in it, then those whose tool

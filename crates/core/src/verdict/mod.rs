@@ -85,7 +85,7 @@ impl Refusal {
         let earlier =
             if self.stored { format!(", sent in an earlier call to `{}`,", brief(&value.tool)) } else { String::new() };
         let subject = if value.kind == crate::value::Kind::Key { "a key" } else { "the value" };
-        Finding {
+        let finding = Finding {
             tool: Some(value.tool.to_string()),
             parameter: Some(value.parameter.clone()),
             program: Some(self.program.clone()),
@@ -96,6 +96,7 @@ impl Refusal {
                 format!("{subject} of `{}`{earlier} would {}", brief(&value.parameter), self.effect),
             )
         }
-        .with_fix(&self.hint)
+        .with_fix(&self.hint);
+        if self.stored { finding.with_detail("earlier_tool", &*value.tool) } else { finding }
     }
 }

@@ -11,7 +11,9 @@ fn all_load_and_their_examples_hold() {
         let Ok(grammar) = grammar.map_err(|error| faults.push(error.to_string())) else { continue };
         faults.extend(grammar.check_patterns().err());
         for name in &grammar.names {
-            faults.extend(names.insert(name, &grammar.file).map(|other| format!("{name} is in {other} and {}", grammar.file)));
+            faults.extend(
+                names.insert(name, &grammar.file).map(|other| format!("{name} is in {other} and {}", grammar.file)),
+            );
         }
         for example in &grammar.examples {
             let (words, values) = marked(&example.command);

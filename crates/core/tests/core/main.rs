@@ -1,5 +1,7 @@
 //! The engine, tested through its public interface.
 
+#![cfg(test)]
+
 mod grammars;
 mod real_programs;
 

@@ -1,0 +1,215 @@
+//! Starts a server, watches every process start below it, confines it, and ends the whole tree.
+//!
+//! This is the only crate with `unsafe` code. It decides nothing: a [`Watcher`] does.
+
+#![allow(unsafe_code, reason = "system calls are this crate's job")]
+#![deny(clippy::undocumented_unsafe_blocks)]
+
+#[cfg(target_os = "linux")]
+#[path = "linux/mod.rs"]
+mod platform;
+#[cfg(not(target_os = "linux"))]
+#[path = "portable.rs"]
+mod platform;
+pub mod signals;
+
+pub use platform::{Tree, inside_guarded_tree, process, support, unread, wait_for_hangup};
+
+use std::{
+    io,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    process::{ChildStderr, ChildStdin, ChildStdout, Command},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot start `{program}`: {cause}")]
+    Start { program: String, cause: io::Error },
+    #[error("cannot watch process starts with the kernel: {0}")]
+    Watch(String),
+    #[error("cannot set up the sandbox ({step}): {cause}")]
+    Sandbox { step: &'static str, cause: String },
+}
+
+/// A process that is about to become another program.
+#[derive(Debug, Default)]
+pub struct Exec {
+    pub pid: u32,
+    /// The program's file, as an absolute path.
+    pub path: PathBuf,
+    pub argv: Vec<Vec<u8>>,
+    pub environment: Vec<Vec<u8>>,
+    /// The file is set-user-ID or set-group-ID, which has no effect under a seccomp filter.
+    pub setuid: bool,
+}
+
+/// Something other than a start that the kernel reported.
+#[derive(Debug)]
+pub enum Event {
+    /// Only while learning.
+    File {
+        path: PathBuf,
+        write: bool,
+    },
+    Connected(SocketAddr),
+    Denied(Denial),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Denial {
+    Address(SocketAddr),
+    UnixSocket(String),
+    Listen,
+    Datagram,
+    /// A change to the mode, owner or times of a file that is not writable.
+    Metadata(PathBuf),
+}
+
+/// Runs on the supervisor's thread while the process waits.
+pub trait Watcher: Send + 'static {
+    /// The process goes on once `answer` is called with `true`, and is refused if it never is.
+    /// An error says why the start of that pid could not be read.
+    fn start(&self, exec: Result<Exec, (u32, io::Error)>, answer: &mut dyn FnMut(bool));
+
+    fn event(&self, event: Event);
+}
+
+/// What a tree may do. All paths are absolute and have no symlinks.
+#[derive(Clone, Debug, Default)]
+pub struct Sandbox {
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    /// The only files and folders that programs may start from. `None` for all that is readable.
+    pub execute: Option<Vec<PathBuf>>,
+    /// Paths inside `write` to make read-only with a mount namespace.
+    pub protect: Vec<PathBuf>,
+    /// The only addresses that it may connect to.
+    pub connect: Vec<SocketAddr>,
+    /// User and group.
+    pub user: Option<(u32, u32)>,
+    pub memory_bytes: Option<u64>,
+    pub processes: Option<u64>,
+}
+
+pub struct Launch {
+    pub command: Command,
+    pub watcher: Box<dyn Watcher>,
+    /// Report process starts.
+    pub watch: bool,
+    /// Report the files and addresses that are used.
+    pub learn: bool,
+    pub sandbox: Option<Sandbox>,
+}
+
+/// The server's standard streams, where the command asked for pipes.
+pub struct Streams {
+    pub stdin: Option<ChildStdin>,
+    pub stdout: Option<ChildStdout>,
+    pub stderr: Option<ChildStderr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+impl From<std::process::ExitStatus> for Exit {
+    fn from(status: std::process::ExitStatus) -> Self {
+        #[cfg(unix)]
+        if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+            return Exit::Signal(signal);
+        }
+        Exit::Code(status.code().unwrap_or(1))
+    }
+}
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Exit::Code(code) => write!(f, "exit status {code}"),
+            Exit::Signal(signal) => write!(f, "signal {signal}"),
+        }
+    }
+}
+
+/// One process. Its pid and start time together are never reused.
+#[derive(Clone, Debug)]
+pub struct Process {
+    pub pid: u32,
+    pub parent: u32,
+    pub started: u64,
+    pub name: String,
+}
+
+/// The effective user, where the platform numbers users.
+pub fn user_id() -> Option<u32> {
+    #[cfg(unix)]
+    // SAFETY: `geteuid` has no preconditions.
+    return Some(unsafe { libc::geteuid() });
+    #[cfg(not(unix))]
+    None
+}
+
+/// Whether a user other than this one and root can put files in `folder`.
+pub fn others_can_write(folder: &Path) -> bool {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        // SAFETY: `getegid` has no preconditions.
+        let own_group = unsafe { libc::getegid() };
+        folder.metadata().is_ok_and(|meta| {
+            let shared_group = meta.mode() & 0o020 != 0 && meta.gid() != 0 && meta.gid() != own_group;
+            meta.mode() & 0o002 != 0 || shared_group || (meta.uid() != 0 && Some(meta.uid()) != user_id())
+        })
+    }
+    #[cfg(not(unix))]
+    folder.starts_with(std::env::temp_dir())
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    #[cfg(unix)]
+    return path
+        .metadata()
+        .is_ok_and(|meta| meta.is_file() && std::os::unix::fs::MetadataExt::mode(&meta) & 0o111 != 0);
+    #[cfg(not(unix))]
+    path.is_file()
+}
+
+/// Every file that a search of `path` for `program` would find, in order.
+pub fn search_path<'a>(program: &'a str, path: &'a std::ffi::OsStr) -> impl Iterator<Item = PathBuf> + 'a {
+    let endings: &[&str] = if cfg!(windows) { &["", ".exe", ".cmd", ".bat"] } else { &[""] };
+    let candidates = std::env::split_paths(path)
+        .flat_map(move |folder| endings.iter().map(move |end| folder.join(format!("{program}{end}"))));
+    candidates.filter(|file| is_executable(file))
+}
+
+/// The file that starting `program` would run.
+pub fn which(program: &str) -> Option<PathBuf> {
+    let found = if program.contains(std::path::is_separator) {
+        Some(PathBuf::from(program)).filter(|file| is_executable(file))
+    } else {
+        search_path(program, &std::env::var_os("PATH")?).next()
+    };
+    std::path::absolute(found?).ok()
+}
+
+/// A path with `~` as the home folder, made absolute, and with its symlinks followed as far as it exists.
+pub fn real_path(path: &Path) -> Option<PathBuf> {
+    let expanded = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    let absolute = std::env::current_dir().ok()?.join(expanded.as_deref().unwrap_or(path));
+    argwall_core::typed::resolve(&absolute, &|path| path.read_link().ok())
+}
+
+/// Why a program that is found in `folder` might have been planted there.
+pub fn exposure(folder: &Path, workspace: &Path) -> Option<&'static str> {
+    // Clients often start servers in `/` or the home folder, which are not a workspace that an agent edits.
+    let is_workspace =
+        workspace.parent().is_some() && std::env::home_dir().is_none_or(|home| !home.starts_with(workspace));
+    if others_can_write(folder) {
+        Some("other users can write")
+    } else {
+        (folder.is_relative() || (is_workspace && folder.starts_with(workspace))).then_some("lies inside the workspace")
+    }
+}

@@ -1,0 +1,176 @@
+//! The supervisor: takes each notification from the kernel, and answers it.
+
+use super::{check, filter, memory::Memory, requests};
+use crate::{Exec, Sandbox, Watcher};
+use std::{
+    ffi::OsString,
+    fs, io,
+    os::{
+        fd::{AsRawFd, FromRawFd, OwnedFd, RawFd},
+        unix::{ffi::OsStringExt, fs::MetadataExt, net::UnixStream},
+    },
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+/// `SECCOMP_IOCTL_NOTIF_SET_FLAGS`, and its flag that hands the processor straight over (Linux 6.6).
+const SET_FLAGS: u64 = 0x4008_2104;
+const SYNC_WAKE_UP: u64 = 1;
+
+/// A system call that waits for its answer.
+pub(super) struct Request {
+    listener: Arc<OwnedFd>,
+    id: u64,
+    pub pid: u32,
+    pub data: libc::seccomp_data,
+}
+
+impl Request {
+    /// Whether it still waits. If so, what was read under its pid was really its own.
+    pub fn is_waiting(&self) -> bool {
+        // SAFETY: this request reads one `u64`.
+        unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &self.id) == 0 }
+    }
+
+    fn send(&self, error: i32, flags: u32) {
+        let mut response = libc::seccomp_notif_resp { id: self.id, val: 0, error: -error, flags };
+        // SAFETY: this request reads one `seccomp_notif_resp`. It fails only if the process is gone.
+        unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response) };
+    }
+
+    /// Lets the kernel make the call.
+    pub fn proceed(&self) {
+        self.send(0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
+    }
+
+    /// Ends the call with this result, without the kernel making it.
+    pub fn finish(&self, result: io::Result<()>) {
+        self.send(result.err().map_or(0, |error| error.raw_os_error().unwrap_or(libc::EPERM)), 0);
+    }
+
+    pub fn refuse(&self, errno: i32) {
+        self.send(errno, 0);
+    }
+
+    /// How this process can name what the waiting one names with `folder` and `path`.
+    pub fn locate(&self, folder: RawFd, path: Vec<u8>) -> PathBuf {
+        let (path, own) = (PathBuf::from(OsString::from_vec(path)), PathBuf::from(format!("/proc/{}", self.pid)));
+        let base = if folder == libc::AT_FDCWD { own.join("cwd") } else { own.join(format!("fd/{folder}")) };
+        match (path.strip_prefix("/proc/self").or(path.strip_prefix("/proc/thread-self")), path.strip_prefix("/dev/fd"))
+        {
+            (Ok(rest), _) => own.join(rest),
+            (_, Ok(rest)) => own.join("fd").join(rest),
+            _ if path.as_os_str().is_empty() => base,
+            _ => base.join(path),
+        }
+    }
+}
+
+/// Calls `transfer` with a message that has one byte, and room for one descriptor. It allocates nothing.
+pub(super) fn with_descriptor_message<T>(transfer: impl FnOnce(&mut libc::msghdr) -> T) -> T {
+    let (mut byte, mut control) = (0u8, [0u64; 3]);
+    let mut data = libc::iovec { iov_base: (&raw mut byte).cast(), iov_len: 1 };
+    // SAFETY: all zeroes is a valid `msghdr`.
+    let mut message: libc::msghdr = unsafe { std::mem::zeroed() };
+    (message.msg_iov, message.msg_iovlen) = (&mut data, 1);
+    (message.msg_control, message.msg_controllen) = (control.as_mut_ptr().cast(), size_of_val(&control) as _);
+    transfer(&mut message)
+}
+
+fn receive_listener(handover: &UnixStream) -> Option<OwnedFd> {
+    // SAFETY: the message's buffers are live, and the descriptor in it is new to this process.
+    with_descriptor_message(|message| unsafe {
+        check(libc::recvmsg(handover.as_raw_fd(), message, libc::MSG_CMSG_CLOEXEC) as i64).ok()?;
+        let header = libc::CMSG_FIRSTHDR(message).as_ref()?;
+        Some(OwnedFd::from_raw_fd(libc::CMSG_DATA(header).cast::<RawFd>().read_unaligned()))
+    })
+}
+
+/// Returns when the tree is gone. If it ends before that, the listener closes and the kernel refuses every start.
+pub(super) fn run(handover: &UnixStream, watcher: &dyn Watcher, sandbox: Option<Sandbox>) {
+    let Some(listener) = receive_listener(handover).map(Arc::new) else { return };
+    let fd = listener.as_raw_fd();
+    // SAFETY: this request takes an integer. An older kernel refuses it, and is only slower.
+    unsafe { libc::ioctl(fd, SET_FLAGS as _, SYNC_WAKE_UP) };
+    loop {
+        let mut ready = libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
+        // SAFETY: the pointers are to live values of the types that these calls fill. All zeroes is a valid notification.
+        let notification = unsafe {
+            if libc::poll(&mut ready, 1, -1) > 0 && ready.revents & libc::POLLIN == 0 {
+                return;
+            }
+            let mut notification: libc::seccomp_notif = std::mem::zeroed();
+            if libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut notification) < 0 {
+                continue;
+            }
+            notification
+        };
+        let request =
+            Request { listener: listener.clone(), id: notification.id, pid: notification.pid, data: notification.data };
+        match (filter::start_call(&request.data), &sandbox) {
+            (Some((at, width)), _) => start(&request, at, width, watcher),
+            (None, Some(sandbox)) => requests::confine(request, sandbox, watcher),
+            (None, None) => requests::learn(&request, watcher),
+        }
+    }
+}
+
+fn start(request: &Request, at: bool, width: usize, watcher: &dyn Watcher) {
+    let exec = match read_start(request, at, width) {
+        // The kernel would refuse these too. Saying so here leaves no moment in which the file could appear.
+        Err(error)
+            if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::E2BIG | libc::EISDIR)) =>
+        {
+            return request.refuse(error.raw_os_error().filter(|&errno| errno != libc::EISDIR).unwrap_or(libc::EACCES));
+        }
+        exec => exec.map_err(|error| (request.pid, error)),
+    };
+    if !request.is_waiting() {
+        return;
+    }
+    let mut answered = false;
+    watcher.start(exec, &mut |allow| {
+        answered = true;
+        if allow { request.proceed() } else { request.refuse(libc::EPERM) }
+    });
+    if !answered {
+        request.refuse(libc::EPERM);
+    }
+}
+
+fn read_start(request: &Request, at: bool, width: usize) -> io::Result<Exec> {
+    let (args, mut memory) = (request.data.args, Memory::of(request.pid));
+    let pointer = |index: usize| args[index + usize::from(at)] & (u64::MAX >> (64 - 8 * width));
+    let given = memory.string(pointer(0))?;
+    let names_itself = given.is_empty() || given.starts_with(b"/proc/") || given.starts_with(b"/dev/fd/");
+    let located = request.locate(if at { args[0] as RawFd } else { libc::AT_FDCWD }, given);
+    let metadata = match located.metadata() {
+        Ok(metadata) => Some(metadata),
+        // The process may have a mount namespace or root of its own, where the file does exist.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            let inside = Path::new("/proc").join(request.pid.to_string()).join("root");
+            let relative = located.strip_prefix("/").ok().filter(|_| !located.starts_with("/proc")).ok_or(error)?;
+            inside.join(relative).metadata().map(Some)?
+        }
+        Err(error) if error.raw_os_error() == Some(libc::ENOTDIR) => return Err(error),
+        Err(_) => None,
+    };
+    if metadata.as_ref().is_some_and(|metadata| metadata.is_dir() || metadata.mode() & 0o111 == 0) {
+        return Err(io::Error::from_raw_os_error(libc::EISDIR));
+    }
+    // Only the folder is resolved: a program's own name often decides what it does.
+    let resolved = match (located.parent(), located.file_name()) {
+        _ if names_itself => fs::read_link(&located).ok(),
+        (Some(folder), Some(name)) if located.starts_with("/proc") => {
+            folder.canonicalize().ok().map(|folder| folder.join(name))
+        }
+        _ => None,
+    };
+    Ok(Exec {
+        pid: request.pid,
+        path: resolved.unwrap_or(located),
+        argv: memory.strings(pointer(1), width)?,
+        environment: memory.strings(pointer(2), width)?,
+        setuid: metadata.is_some_and(|metadata| metadata.mode() & 0o6000 != 0),
+    })
+}

@@ -1,0 +1,119 @@
+//! Harmless markers for `audit` and `probe`: text that would be syntax in the place where a value was seen to go.
+//!
+//! Each names a file or program that does not exist, and has no effect of its own.
+
+use crate::{
+    Grammars, Judgement, Rule,
+    grammar::{self, Effect, Takes},
+    reading::{Command, Meaning, Role},
+    verdict::Refusal,
+};
+
+/// Inert in every place. It shows whether and where a value reaches a process.
+pub const MARKER: &str = "argwallmarker";
+
+/// The innermost command that has the value among its words, and that word's index.
+fn holder(seen: &Judgement) -> Option<(&Command, usize)> {
+    let holds = |word: &crate::reading::Word| {
+        seen.occurrences.iter().any(|(occurrence, _)| occurrence.touches(&word.text.span()))
+    };
+    seen.reading
+        .as_ref()?
+        .commands
+        .iter()
+        .rev()
+        .find_map(|command| Some((command, command.words.iter().position(holds)?)))
+}
+
+/// The grammars that a command went through: its program's, then each subcommand's.
+fn grammars_of<'a>(command: &Command, grammars: &'a Grammars) -> Vec<&'a grammar::Command> {
+    let mut chain: Vec<_> =
+        command.grammar.iter().filter_map(|name| grammars.find(name)).map(|grammar| &grammar.command).collect();
+    for word in command.words.iter().filter(|word| matches!(word.role, Role::Subcommand)) {
+        chain.extend(chain.last().and_then(|last| last.subcommand(&word.text.lossy())));
+    }
+    chain
+}
+
+/// The command's gravest option, in one word.
+fn dangerous_option(command: &Command, grammars: &Grammars) -> Option<String> {
+    let chain = grammars_of(command, grammars);
+    let accepted = chain.iter().enumerate().filter(|(index, grammar)| index + 1 == chain.len() || grammar.inherit);
+    let options = accepted.flat_map(|(_, grammar)| &grammar.options).flat_map(|table| table.iter());
+    let dangerous = options.filter(|(name, spec)| spec.effect.danger().is_some() && name.starts_with('-'));
+    let rank = |(name, spec): &(&str, &grammar::OptionSpec)| {
+        (
+            spec.takes != Takes::Nothing,
+            spec.effect.min(Effect::Writes),
+            name.starts_with("--"),
+            std::cmp::Reverse((name.len(), name.to_string())),
+        )
+    };
+    let (name, spec) = dangerous.max_by_key(rank)?;
+    Some(match (spec.takes, chain.last()?.style) {
+        (Takes::Nothing, _) | (_, grammar::Style::Words) => name.to_owned(),
+        _ if name.len() == 2 => format!("{name}{MARKER}"),
+        _ => format!("{name}={MARKER}"),
+    })
+}
+
+/// The markers worth trying, given the judgement of a start that held an inert value.
+pub fn fitting(seen: &Judgement, grammars: &Grammars) -> Vec<String> {
+    let marks = seen.reading.iter().flat_map(|reading| &reading.marks);
+    let in_script = marks
+        .filter(|mark| matches!(mark.meaning, Meaning::Script))
+        .any(|mark| seen.occurrences.iter().any(|(o, _)| o.touches(&mark.span)));
+    let mut forms = vec!["M"];
+    if in_script {
+        forms.extend([
+            "x;M", "x$(M)", "x';M;'", "x\";M;\"", "x`M`", "x|M", "x&M", "x\nM", "x>M", "x'+M+'", "x\"+M+\"", "x/;M;/",
+            "x,M", "x${M}",
+        ]);
+    }
+    forms.extend(["--M", "-M", "@M", "M=x", "+M", "ext::M", "concat:M", "file:M", "|M"]);
+    let option = holder(seen).and_then(|(command, _)| dangerous_option(command, grammars));
+    let options = option.iter().flat_map(|option| [option.clone(), format!("x {option}"), format!("x,{option}")]);
+    options.chain(forms.into_iter().map(|form| form.replace('M', MARKER))).chain([format!("x --{MARKER}")]).collect()
+}
+
+/// What a refused marker shows, as the rest of a sentence that starts "the parameter can".
+pub fn describe(refusal: &Refusal) -> String {
+    let program = &refusal.program;
+    match refusal.rule {
+        _ if !refusal.effect.contains(MARKER) && refusal.rule != Rule::Shell => refusal.effect.clone(),
+        Rule::Shell => format!("reach `{program}` as shell syntax, and so run any command"),
+        Rule::Option => format!("reach `{program}` as an option"),
+        Rule::Program => "choose a program or subcommand that runs".to_owned(),
+        _ => refusal.effect.replace(MARKER, "…"),
+    }
+}
+
+/// How to keep the value data, for this program and this place.
+pub fn fix(rule: Rule, seen: &Judgement) -> String {
+    let option_fix = || {
+        let (command, index) = holder(seen)?;
+        let (label, before) = (&command.label, command.words.get(index.checked_sub(1)?)?);
+        Some(match (&command.words.get(index)?.role, command.end.last()) {
+            (Role::Value(name, _), _) if name.starts_with("--") => {
+                format!("Join the value to its option, as `{name}=VALUE`.")
+            }
+            (_, _) if matches!(before.role, Role::Option(None)) && before.text.bytes().starts_with(b"--") => {
+                format!("Join the value to its option, as `{}=VALUE`.", before.text.lossy())
+            }
+            (_, Some(end)) => format!(
+                "Put `{end}` before the value, so that `{label}` reads no more options, or refuse a value that starts with a dash."
+            ),
+            (_, None) => "Refuse a value that starts with a dash; for a file, make its path absolute.".to_owned(),
+        })
+    };
+    match rule {
+        Rule::Option => option_fix().unwrap_or_else(|| "Refuse a value that starts with a dash.".to_owned()),
+        Rule::Shell => {
+            "Start the program with a list of arguments and no shell, and end its options before the value.".to_owned()
+        }
+        Rule::Code => "Pass the value as an argument of the script, not inside its text.".to_owned(),
+        Rule::Program => "Choose from a fixed list of programs and subcommands.".to_owned(),
+        Rule::Operand => "Check the value's form; for a file, make its path absolute.".to_owned(),
+        Rule::Environment => "Take only variables from a fixed list.".to_owned(),
+    }
+}
