@@ -1,0 +1,83 @@
+//! What argwall keeps: the log of calls, and the state that processes share.
+
+#![forbid(unsafe_code)]
+
+mod database;
+pub mod home;
+pub mod log;
+#[cfg(feature = "postgres")]
+mod postgres;
+pub mod record;
+mod sqlite;
+pub mod state;
+
+pub use home::Home;
+pub use log::Log;
+pub use record::Record;
+pub use state::State;
+
+use std::{path::PathBuf, sync::Arc};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot use {}: {cause}", path.display())]
+    File { path: PathBuf, cause: std::io::Error },
+    #[error("cannot use the state in {place}: {cause}")]
+    Database { place: String, cause: String },
+    #[error("{what} has format version {found}, and this argwall reads up to {known}; upgrade argwall")]
+    Newer { what: String, found: i64, known: i64 },
+    #[error("{0}")]
+    Damaged(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Nothing is opened until it is used, and what fails is opened afresh the next time.
+pub struct Store {
+    pub log: Box<dyn Log>,
+    pub state: State,
+}
+
+impl Store {
+    pub fn local(home: &Home) -> Self {
+        let database = sqlite::Sqlite::new(home.clone());
+        Self { log: Box::new(log::FileLog::new(home.clone())), state: State::new(Arc::new(database)) }
+    }
+
+    /// A PostgreSQL database that any number of replicas share.
+    #[cfg(feature = "postgres")]
+    pub fn shared(url: &str) -> Result<Self> {
+        let database = Arc::new(postgres::Postgres::new(url)?);
+        Ok(Self { log: Box::new(log::TableLog::new(database.clone())), state: State::new(database) })
+    }
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect()
+}
+
+pub fn digest(parts: &[&[u8]]) -> String {
+    use sha2::Digest;
+    hex(&parts.iter().fold(sha2::Sha256::new(), |hash, part| hash.chain_update(part)).finalize())
+}
+
+/// Text that nobody can guess, of twice as many hexadecimal digits as `bytes`.
+pub fn random(bytes: usize) -> String {
+    let mut random = vec![0; bytes];
+    if getrandom::fill(&mut random).is_err() {
+        // Without the system's randomness no token is safe, and going on would hand out predictable ones.
+        std::process::abort();
+    }
+    hex(&random)
+}
+
+/// JSON with its keys sorted, so that equal documents have equal digests.
+pub fn canonical(json: &serde_json::Value) -> serde_json::Value {
+    let mut sorted = json.clone();
+    sorted.sort_all_objects();
+    sorted
+}

@@ -1,0 +1,226 @@
+//! The local log: numbered append-only files, shared between processes by a lock on the newest.
+
+use super::{Cursor, Entry, Header, Keeping, Log, SUFFIX, VERSION, seal, unseal};
+use crate::{
+    Home, Result,
+    home::{at, private_file},
+};
+use std::{
+    fs::{self, File},
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write},
+    path::PathBuf,
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+const SYNC_INTERVAL: Duration = Duration::from_secs(1);
+/// Ends a full file, so that a process with another size limit also moves on.
+const CLOSED: &[u8] = br#"{"v":1,"closed":true"#;
+
+pub(crate) struct FileLog {
+    home: Home,
+    open: Mutex<Option<Open>>,
+}
+
+struct Open {
+    number: u64,
+    file: Arc<(File, AtomicBool)>,
+    /// The file's length and last hash when this process last saw them.
+    length: u64,
+    head: String,
+    closed: bool,
+}
+
+fn lock(file: &File) -> io::Result<()> {
+    let mut since = None;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(()),
+            Err(fs::TryLockError::Error(error)) => return Err(error),
+            Err(_) if since.get_or_insert_with(Instant::now).elapsed() > LOCK_PATIENCE => {
+                return Err(io::Error::other("another process has kept it locked for 10 seconds"));
+            }
+            Err(_) => std::thread::sleep(Duration::from_micros(50)),
+        }
+    }
+}
+
+impl Open {
+    /// Learns the last hash after another process has written.
+    fn catch_up(&mut self, length: u64) -> io::Result<()> {
+        let mut file = &self.file.0;
+        let mut end = length;
+        // Bytes after the last line break are a write that never finished, and so was never acknowledged.
+        let mut tail = Vec::new();
+        while end > 0 {
+            let from = end.saturating_sub(4096);
+            tail.resize((end - from) as usize, 0);
+            file.seek(SeekFrom::Start(from))?;
+            file.read_exact(&mut tail)?;
+            if tail.pop_if(|last| *last == b'\n').is_some() {
+                break;
+            }
+            end = memchr::memrchr(b'\n', &tail).map_or(from, |at| from + at as u64 + 1);
+        }
+        if end < length {
+            file.set_len(end)?;
+        }
+        let last = tail.rsplit(|&byte| byte == b'\n').next().filter(|_| end > 0).unwrap_or_default();
+        self.head = unseal(last).map(|(_, hash)| hash.to_owned()).unwrap_or_default();
+        self.closed = last.len() == CLOSED.len() + SUFFIX && last.starts_with(CLOSED);
+        self.length = end;
+        Ok(())
+    }
+
+    fn write(&mut self, mut line: Vec<u8>) -> io::Result<()> {
+        let hash = seal(&mut line, &self.head);
+        line.push(b'\n');
+        (&self.file.0).write_all(&line).inspect_err(|_| drop(self.file.0.set_len(self.length)))?;
+        (self.length, self.head) = (self.length + line.len() as u64, hash);
+        self.file.1.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+impl FileLog {
+    pub fn new(home: Home) -> Self {
+        Self { home, open: Mutex::new(None) }
+    }
+
+    fn path(&self, number: u64) -> PathBuf {
+        self.home.path().join(format!("log/{number:06}.jsonl"))
+    }
+
+    fn numbers(&self) -> Vec<u64> {
+        let entries = fs::read_dir(self.home.path().join("log")).into_iter().flatten().flatten();
+        let mut numbers: Vec<u64> =
+            entries.filter_map(|e| e.file_name().to_str()?.strip_suffix(".jsonl")?.parse().ok()).collect();
+        numbers.sort_unstable();
+        numbers
+    }
+
+    fn open(&self, number: u64) -> Result<Open> {
+        self.home.folder("log")?;
+        let path = self.path(number);
+        let file = private_file().read(true).append(true).create(true).open(&path).map_err(at(&path))?;
+        let file = Arc::new((file, AtomicBool::new(false)));
+        let weak = Arc::downgrade(&file);
+        std::thread::spawn(move || {
+            loop {
+                std::thread::sleep(SYNC_INTERVAL);
+                let Some(file) = weak.upgrade() else { return };
+                if file.1.swap(false, Ordering::Relaxed) {
+                    let _ = file.0.sync_data();
+                }
+            }
+        });
+        Ok(Open { number, file, length: u64::MAX, head: String::new(), closed: false })
+    }
+
+    /// Writes the first line of a file, and removes the files that have been kept long enough.
+    fn begin(&self, open: &mut Open, keeping: Keeping) -> io::Result<()> {
+        let earlier: Vec<u64> = self.numbers().into_iter().filter(|&number| number < open.number).collect();
+        if let Some(&last) = earlier.last() {
+            let mut before = self.open(last).map_err(io::Error::other)?;
+            before.catch_up(before.file.0.metadata()?.len())?;
+            open.head = before.head;
+        }
+        let age = |number| self.path(number).metadata().ok()?.modified().ok()?.elapsed().ok();
+        let expired = earlier.iter().take_while(|&&number| age(number).is_some_and(|age| age > keeping.retain)).count();
+        let header =
+            Header { previous: open.head.clone(), oldest: earlier.get(expired).copied().unwrap_or(open.number) };
+        open.write(Entry { v: VERSION, header: Some(header), ..Entry::default() }.body())?;
+        earlier.iter().take(expired).try_for_each(|&number| fs::remove_file(self.path(number)))
+    }
+
+    /// With the lock held. Gives the body back if it belongs in a later file.
+    fn append_locked(&self, open: &mut Open, body: Vec<u8>, keeping: Keeping) -> io::Result<Option<Vec<u8>>> {
+        let metadata = open.file.0.metadata()?;
+        #[cfg(unix)]
+        if std::os::unix::fs::MetadataExt::nlink(&metadata) == 0 {
+            open.number = 0;
+            return Ok(Some(body));
+        }
+        if metadata.len() != open.length {
+            open.catch_up(metadata.len())?;
+        }
+        // A quiet log never fills a file, and its records must expire too.
+        let aged =
+            metadata.created().ok().and_then(|made| made.elapsed().ok()).is_some_and(|age| age > keeping.retain / 4);
+        if open.length == 0 {
+            self.begin(open, keeping)?;
+        } else if open.closed || open.length >= keeping.rotate_bytes || aged {
+            if !open.closed {
+                open.write(CLOSED.to_vec())?;
+            }
+            return Ok(Some(body));
+        }
+        open.write(body).map(|()| None)
+    }
+}
+
+impl Log for FileLog {
+    fn append_line(&self, mut body: Vec<u8>, keeping: Keeping) -> Result<()> {
+        let mut slot = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut at_least = 1;
+        loop {
+            let mut open = match slot.take() {
+                Some(open) => open,
+                None => self.open(self.numbers().pop().unwrap_or(0).max(at_least))?,
+            };
+            let result = lock(&open.file.0).and_then(|()| self.append_locked(&mut open, body, keeping));
+            let _ = open.file.0.unlock();
+            match result.map_err(|cause| at(&self.path(open.number))(cause))? {
+                Some(returned) => (body, at_least) = (returned, open.number + 1),
+                None => break *slot = Some(open),
+            }
+        }
+        Ok(())
+    }
+
+    fn read_lines(&self, cursor: &mut Cursor, each: &mut dyn FnMut(Cursor, &[u8]) -> Result<bool>) -> Result<()> {
+        let (mut line, first) = (Vec::new(), cursor.0);
+        for number in self.numbers().into_iter().filter(|&number| number >= first) {
+            let path = self.path(number);
+            *cursor = Cursor(number, if number == cursor.0 { cursor.1 } else { 0 });
+            let mut file = BufReader::with_capacity(1 << 16, File::open(&path).map_err(at(&path))?);
+            file.seek(SeekFrom::Start(cursor.1)).map_err(at(&path))?;
+            loop {
+                line.clear();
+                file.read_until(b'\n', &mut line).map_err(at(&path))?;
+                let Some(whole) = line.strip_suffix(b"\n") else { break };
+                let place = *cursor;
+                cursor.1 += line.len() as u64;
+                if !each(place, whole)? {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn near_end(&self, lines: u64) -> Result<Cursor> {
+        let mut wanted = lines * 512;
+        for number in self.numbers().into_iter().rev() {
+            let path = self.path(number);
+            let mut file = BufReader::new(File::open(&path).map_err(at(&path))?);
+            let length = file.seek(SeekFrom::End(0)).map_err(at(&path))?;
+            if length > wanted {
+                let from = file.seek(SeekFrom::Start(length - wanted - 1)).map_err(at(&path))?;
+                return Ok(Cursor(number, from + file.skip_until(b'\n').map_err(at(&path))? as u64));
+            }
+            wanted -= length;
+        }
+        Ok(Cursor::default())
+    }
+
+    fn describe(&self, Cursor(number, offset): Cursor) -> String {
+        let path = self.path(number);
+        let lines = File::open(&path).map_or(0, |file| BufReader::new(file.take(offset)).split(b'\n').count());
+        format!("{}:{}", path.display(), lines + 1)
+    }
+}

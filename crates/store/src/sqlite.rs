@@ -1,0 +1,113 @@
+//! The state in one SQLite file.
+
+use crate::{
+    Error, Home, Result,
+    database::{self, Cell, Database, Row, Session},
+    home::{at, private_file},
+};
+use rusqlite::{Connection, types::ValueRef};
+use std::{
+    sync::{Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Sqlite {
+    home: Home,
+    open: Mutex<Option<Open>>,
+}
+
+struct Open {
+    connection: Connection,
+    place: String,
+}
+
+fn bound(cell: &Cell) -> &dyn rusqlite::ToSql {
+    match cell {
+        Cell::Number(number) => number,
+        Cell::Text(text) => text,
+    }
+}
+
+impl Session for Open {
+    fn query(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<Row>> {
+        let run = || -> rusqlite::Result<_> {
+            let mut statement = self.connection.prepare_cached(sql)?;
+            let columns = statement.column_count();
+            let cell = |value: ValueRef| {
+                value.as_i64().map_or_else(|_| value.as_str().unwrap_or_default().into(), Cell::Number)
+            };
+            let row = |row: &rusqlite::Row| {
+                (0..columns).map(|column| row.get_ref(column).map(cell)).collect::<rusqlite::Result<_>>().map(Row)
+            };
+            statement.query_map(rusqlite::params_from_iter(parameters.iter().map(bound)), row)?.collect()
+        };
+        run().map_err(|cause| Error::Database { place: self.place.clone(), cause: cause.to_string() })
+    }
+}
+
+impl Open {
+    fn transaction(&mut self, work: &mut dyn FnMut(&mut dyn Session) -> Result<()>) -> Result<()> {
+        self.query("BEGIN IMMEDIATE", &[])?;
+        work(self)?;
+        self.query("COMMIT", &[]).map(drop)
+    }
+}
+
+impl Sqlite {
+    pub fn new(home: Home) -> Self {
+        Self { home, open: Mutex::new(None) }
+    }
+
+    fn connect(&self) -> Result<Open> {
+        let path = self.home.folder("")?.join("state.db");
+        if !path.exists() {
+            private_file().append(true).create(true).open(&path).map_err(at(&path))?;
+        }
+        let place = path.display().to_string();
+        let failed = |cause: rusqlite::Error| Error::Database { place: place.clone(), cause: cause.to_string() };
+        let mut connection = Connection::open(&path).map_err(failed)?;
+        // SQLite's own handler backs off for up to 100 ms, which starves a process among many.
+        let wait = |tries| {
+            std::thread::sleep(Duration::from_micros(500));
+            u128::try_from(tries).is_ok_and(|tries| tries < PATIENCE.as_micros() / 600)
+        };
+        connection.busy_handler(Some(wait)).map_err(failed)?;
+        let mut open = Open { connection, place };
+        open.query("PRAGMA synchronous = NORMAL", &[])?;
+        let version =
+            open.query("SELECT version FROM schema_version", &[]).ok().and_then(|rows| Some(rows.first()?.number(0)));
+        if !database::is_current(version.unwrap_or(0), &open.place)? {
+            // This change of mode does not wait for other processes by itself.
+            let started = Instant::now();
+            while let Err(error) = open.query("PRAGMA journal_mode = WAL", &[]) {
+                if started.elapsed() > PATIENCE || !error.to_string().contains("locked") {
+                    return Err(error);
+                }
+            }
+            let place = open.place.clone();
+            open.transaction(&mut |session| database::migrate(session, &place))?;
+        }
+        Ok(open)
+    }
+
+    /// After an error the connection is dropped, which rolls back, and lets a repaired file be used.
+    fn with<T>(&self, work: impl FnOnce(&mut Open) -> Result<T>) -> Result<T> {
+        let mut slot = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = slot.take().map_or_else(|| self.connect(), Ok)?;
+        let result = work(&mut open)?;
+        *slot = Some(open);
+        Ok(result)
+    }
+}
+
+impl Database for Sqlite {
+    fn query(&self, sql: &str, parameters: &[Cell]) -> Result<Vec<Row>> {
+        self.with(|open| open.query(sql, parameters))
+    }
+
+    fn transaction(&self, _: &str, work: &mut dyn FnMut(&mut dyn Session) -> Result<()>) -> Result<()> {
+        self.with(|open| open.transaction(work))
+    }
+}
