@@ -1,0 +1,310 @@
+//! The gate: every call passes it before it is forwarded, and again before its reply is sent.
+
+mod approval;
+mod definitions;
+mod ticket;
+
+pub use definitions::definition_diff;
+pub use ticket::Ticket;
+
+use crate::{
+    Caller, Error, Resource, Rules, Sources,
+    alerts::{Webhooks, tell},
+    rules::{Access, Schema},
+    source::Stamp,
+};
+use argwall_core::{Finding, Severity, Value, display::brief, secrets::Masker};
+use argwall_store::{
+    Store,
+    record::{Request, Status},
+    state::{Incident, Subject},
+};
+use serde_json::{Value as Json, json};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Enforce,
+    /// Log what would have been blocked, and block nothing.
+    Observe,
+}
+
+pub struct Settings {
+    pub server: String,
+    pub sources: Sources,
+    pub store: Arc<Store>,
+    pub mode: Mode,
+}
+
+pub struct Call<'a> {
+    pub method: &'a str,
+    pub resource: &'a Resource,
+    pub arguments: &'a Json,
+    pub caller: &'a Caller,
+}
+
+pub enum Verdict {
+    Forward,
+    /// The id of the rule that asks for a person.
+    Ask(String),
+    /// The ticket holds the reason.
+    Refuse,
+}
+
+pub struct Gate {
+    settings: Settings,
+    current: Mutex<(Stamp, Arc<Rules>)>,
+    webhooks: Webhooks,
+    credentials: OnceLock<Vec<String>>,
+}
+
+fn unavailable(error: &argwall_store::Error) -> Finding {
+    Finding::error("store-unavailable", format!("the call cannot be checked and recorded: {error}"))
+}
+
+impl Gate {
+    pub fn new(settings: Settings) -> Result<Self, Error> {
+        let stamp = settings.sources.stamp();
+        let rules = settings.sources.load()?.rules(&settings.server);
+        if rules.mandatory && settings.mode == Mode::Observe {
+            return Err(Error::new(settings.sources.user(), "`--mode observe` would loosen the system policy"));
+        }
+        Ok(Self {
+            settings,
+            current: Mutex::new((stamp, Arc::new(rules))),
+            webhooks: Webhooks::default(),
+            credentials: OnceLock::new(),
+        })
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The rules as last read.
+    pub fn rules(&self) -> Arc<Rules> {
+        self.current.lock().unwrap_or_else(PoisonError::into_inner).1.clone()
+    }
+
+    /// The rules, read again if a file has changed. A faulty, emptied or missing file leaves the last good ones in force.
+    pub fn fresh_rules(&self) -> Arc<Rules> {
+        let stamp = self.settings.sources.stamp();
+        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        if stamp != current.0 {
+            // Editors empty or remove a file for a moment as they save it.
+            let has_text = |file: &Option<(_, u64, _)>| file.is_some_and(|(_, length, _)| length > 0);
+            let vanished = stamp.iter().zip(&current.0).any(|(now, before)| has_text(before) && !has_text(now));
+            match self.settings.sources.load() {
+                _ if vanished => {
+                    tell("a policy file is gone or empty, so the last good policy stays in force until a restart")
+                }
+                Ok(policy) => current.1 = Arc::new(policy.rules(&self.settings.server)),
+                Err(error) => tell(&format!("the last good policy stays in force: {error}")),
+            }
+            current.0 = stamp;
+        }
+        current.1.clone()
+    }
+
+    /// Names the server's credentials in incidents, for rotation.
+    pub fn note_environment(&self, names: impl Iterator<Item = String>) {
+        let is_credential = |name: &String| {
+            argwall_core::secrets::is_secret_name(name) || name.ends_with("DATABASE_URL") || name == "KUBECONFIG"
+        };
+        self.credentials.get_or_init(|| names.filter(is_credential).collect());
+    }
+
+    pub fn open(&self, call: &Call, watcher: &str) -> Ticket {
+        let (rules, masker) = (self.fresh_rules(), Masker::new(call.arguments));
+        let hidden_uri = matches!(call.resource, Resource::Uri(_)) && !rules.logs_arguments();
+        let request = Request {
+            time: jiff::Timestamp::now(),
+            server: self.settings.server.clone(),
+            method: call.method.to_owned(),
+            tool: masker.text(call.resource.name().split(|c| hidden_uri && c == ':').next().unwrap_or_default()),
+            caller: call.caller.id.clone(),
+            context: call.caller.context.iter().map(|(key, text)| (key.clone(), masker.named(key, text))).collect(),
+            arguments: if rules.logs_arguments() { masker.json(call.arguments) } else { Json::Null },
+            watcher: watcher.to_owned(),
+            policy: self.settings.sources.named().map(|path| path.display().to_string()),
+        };
+        Ticket::new(request, masker, rules, self.settings.mode)
+    }
+
+    fn subject(&self, ticket: &Ticket) -> Subject {
+        let request = &ticket.record.request;
+        Subject { server: request.server.clone(), tool: request.tool.clone(), caller: request.caller.clone() }
+    }
+
+    /// Decides on a call. `schema` is the tool's own, if the server lists that tool.
+    pub fn check(&self, ticket: &mut Ticket, call: &Call, values: &[Value], schema: Option<&Schema>) -> Verdict {
+        match self.decide(ticket, call, values, schema) {
+            Ok(Some(rule)) if self.settings.mode == Mode::Enforce => return Verdict::Ask(rule),
+            Ok(Some(rule)) => {
+                ticket.object(Finding::error("approval", format!("the rule `{rule}` asks for a person's approval")))
+            }
+            Ok(None) => {}
+            Err(finding) => ticket.object(*finding),
+        }
+        if ticket.refusal().is_some() { Verdict::Refuse } else { Verdict::Forward }
+    }
+
+    fn decide(
+        &self,
+        ticket: &mut Ticket,
+        call: &Call,
+        values: &[Value],
+        schema: Option<&Schema>,
+    ) -> Result<Option<String>, Box<Finding>> {
+        let (rules, state, subject) = (ticket.rules.clone(), &self.settings.store.state, self.subject(ticket));
+        let name = || brief(call.resource.name());
+        let asks = match rules.access(call.caller, call.resource, call.arguments, ticket.record.request.time) {
+            Access::Deny(finding) => return Err(finding),
+            Access::Approve(rule) => Some(rule),
+            Access::Allow => None,
+        };
+        if let Some((id, until)) = state.quarantined(&subject).map_err(|error| unavailable(&error))? {
+            let message = format!(
+                "`{}` is in quarantine for this caller until {until:.0}, after repeated injection attempts",
+                name()
+            );
+            return Err(Finding::error("quarantine", message)
+                .with_fix(format!("A person can end it with `argwall quarantine release {id}`."))
+                .into());
+        }
+        if rules.validates(call.resource) {
+            schema
+                .ok_or_else(|| {
+                    Finding::error(
+                        "schema",
+                        format!("the server lists no tool `{}` to check the arguments against", name()),
+                    )
+                })?
+                .check(call.arguments)?;
+        }
+        rules.check_parameters(call.resource, call.arguments)?;
+        match rules.suspicion(values) {
+            Some(finding) if finding.severity == Severity::Error => return Err(finding.into()),
+            Some(finding) => {
+                self.alert("pattern", ticket, &finding.message);
+                ticket.note(finding);
+            }
+            None => {}
+        }
+        let limits = rules.limits(call.caller, call.resource);
+        // A completion is a keystroke, not a use.
+        let counts = !limits.is_empty() && call.method != "completion/complete";
+        let full =
+            if counts { state.count_call(&subject, &limits).map_err(|error| unavailable(&error))? } else { None };
+        if let Some((limit, wait)) = full.and_then(|(index, wait)| Some((limits.get(index)?, wait))) {
+            let finding =
+                Finding::error("rate-limit", format!("`{}` has reached its rate limit of {}", name(), limit.bucket));
+            return Err(finding.with_fix(format!("Try again in {} s.", wait.as_secs() + 1)).into());
+        }
+        Ok(asks)
+    }
+
+    /// Records a call that is about to be forwarded. If that fails, the ticket is refused and this gives `false`.
+    pub fn forward(&self, ticket: &mut Ticket) -> bool {
+        let record = &ticket.record;
+        match self.settings.store.log.append(&record.id, Some(&record.request), None, ticket.rules.keeping()) {
+            Ok(()) => ticket.forwarded = true,
+            Err(error) => ticket.refuse(unavailable(&error)),
+        }
+        ticket.forwarded
+    }
+
+    /// Records how a call ended. Gives the text that must be sent in place of the reply, if it was refused.
+    pub fn finish(&self, mut ticket: Ticket, status: Status) -> Option<String> {
+        ticket.close(status);
+        if let Some(finding) = ticket.injection().cloned() {
+            self.open_incident(&mut ticket, &finding);
+        }
+        let record = &ticket.record;
+        let request = Some(&record.request).filter(|_| !ticket.forwarded);
+        let written =
+            self.settings.store.log.append(&record.id, request, Some(&record.outcome), ticket.rules.keeping());
+        if let Err(error) = written {
+            let ran = if ticket.forwarded {
+                "the call ran, but its reply is withheld because it cannot be recorded"
+            } else {
+                "the call cannot be recorded"
+            };
+            ticket.refuse(Finding::error("store-unavailable", format!("{ran}: {error}")));
+        }
+        let record = &ticket.record;
+        if let Some(finding) = record.outcome.findings.iter().find(|finding| finding.severity == Severity::Error) {
+            let did = if ticket.refusal().is_some() { "blocked" } else { "would have blocked" };
+            tell(&format!(
+                "{did} `{}` ({}): {} [{}]",
+                brief(&record.request.tool),
+                finding.rule,
+                finding.message,
+                record.id
+            ));
+        }
+        ticket.refusal().map(|finding| match finding.unconfirmed {
+            true => format!(
+                "{} If it is meant, a person can permit it with `argwall allow {}`.",
+                finding.refusal(),
+                record.id
+            ),
+            false => finding.refusal(),
+        })
+    }
+
+    fn open_incident(&self, ticket: &mut Ticket, finding: &Finding) {
+        let incident = Incident {
+            id: ticket.record.id.clone(),
+            time: jiff::Timestamp::now(),
+            subject: self.subject(ticket),
+            rule: finding.rule.clone(),
+            status: "open".to_owned(),
+            note: String::new(),
+            evidence: ticket.record.clone(),
+            credentials: self.credentials.get().cloned().unwrap_or_default(),
+        };
+        // A stored value's refusal falls on a call that did nothing wrong.
+        let counts = self.settings.mode == Mode::Enforce && !finding.details.contains_key("earlier_tool");
+        let thresholds = if counts { ticket.rules.thresholds() } else { Vec::new() };
+        match self.settings.store.state.open_incident(&incident, &thresholds) {
+            Ok(until) => {
+                self.alert("incident", ticket, &format!("incident {} opened: {}", incident.id, finding.rule));
+                if let Some(until) = until {
+                    self.alert(
+                        "quarantine",
+                        ticket,
+                        &format!("in quarantine for the caller `{}` until {until:.0}", incident.subject.caller),
+                    );
+                }
+            }
+            Err(error) => tell(&format!("an incident could not be saved: {error}")),
+        }
+    }
+
+    fn alert(&self, kind: &str, ticket: &Ticket, message: &str) {
+        let (id, request) = (&ticket.record.id, &ticket.record.request);
+        let text = format!("alert: `{}` of {}: {message}", brief(&request.tool), request.server);
+        tell(&text);
+        for url in ticket.rules.webhooks() {
+            let alert = json!({
+                "version": 1, "kind": kind, "id": id, "time": jiff::Timestamp::now(), "server": request.server,
+                "tool": request.tool, "caller": request.caller, "text": argwall_core::display::escape(&text),
+                "findings": ticket.record.outcome.findings,
+            });
+            self.webhooks.post(url, &alert);
+        }
+    }
+
+    /// Tells the user something the first time that it is so, in any process.
+    pub fn tell_once(&self, message: &str) {
+        if self.settings.store.state.first_notice(message).unwrap_or(true) {
+            tell(message);
+        }
+    }
+
+    pub fn flush(&self) {
+        self.webhooks.flush();
+    }
+}

@@ -1,0 +1,152 @@
+//! The policy for one server, and its decisions. They depend on nothing but the call, the time and the file system.
+
+mod access;
+mod condition;
+mod parameters;
+mod patterns;
+mod starts;
+
+pub use access::Access;
+pub use condition::Condition;
+pub use parameters::Schema;
+pub(crate) use parameters::plain_path;
+pub use starts::Objection;
+
+use crate::file::{self, DefinitionMode, Section};
+use argwall_store::{log::Keeping, state::Threshold};
+use serde::Serialize;
+use std::{collections::BTreeMap, fmt, time::Duration};
+
+/// Who calls. It comes from the operator or a token, never from what a client says of itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Caller {
+    pub id: String,
+    pub roles: Vec<String>,
+    #[serde(skip)]
+    pub context: BTreeMap<String, String>,
+}
+
+impl Caller {
+    /// `caller` (or `user`) names the caller, and `roles` (or `role`) lists its roles, separated by commas.
+    pub fn from_context(pairs: impl IntoIterator<Item = (String, String)>) -> Self {
+        let mut caller = Self { id: "local".to_owned(), ..Self::default() };
+        for (key, value) in pairs {
+            if matches!(key.as_str(), "role" | "roles") {
+                caller.roles.extend(value.split(',').map(|role| role.trim().to_owned()));
+            }
+            caller.context.insert(key, value);
+        }
+        if let Some(id) = caller.context.get("caller").or(caller.context.get("user")) {
+            caller.id.clone_from(id);
+        }
+        caller
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Resource {
+    Tool(String),
+    Prompt(String),
+    Uri(String),
+}
+
+impl Resource {
+    pub fn name(&self) -> &str {
+        let (Resource::Tool(name) | Resource::Prompt(name) | Resource::Uri(name)) = self;
+        name
+    }
+}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self {
+            Resource::Tool(_) => "tool",
+            Resource::Prompt(_) => "prompt",
+            Resource::Uri(_) => "resource",
+        };
+        write!(f, "mcp:{kind}:{}", self.name())
+    }
+}
+
+pub struct Rules {
+    server: String,
+    /// Never empty. The first alone can loosen anything, and where a setting is a choice, it chooses.
+    layers: Vec<Section>,
+    /// There is a system policy, so a user cannot turn enforcement off.
+    pub mandatory: bool,
+    standings: access::Standings,
+    programs: Vec<starts::Programs>,
+    patterns: patterns::Patterns,
+}
+
+impl Rules {
+    pub(crate) fn new(server: &str, layers: Vec<Section>, mandatory: bool) -> Self {
+        let programs =
+            layers.iter().filter_map(|layer| layer.programs.as_ref()).map(starts::Programs::resolve).collect();
+        let patterns = patterns::Patterns::new(&layers);
+        Self { server: server.to_owned(), layers, mandatory, standings: Default::default(), programs, patterns }
+    }
+
+    /// The strictest of a setting: the first layer's or its default, and whatever later layers state.
+    fn strictest<T: Ord>(&self, setting: impl Fn(&Section) -> Option<T>, default: T) -> T {
+        let first = self.layers.first().and_then(&setting).unwrap_or(default);
+        self.layers.iter().filter_map(setting).fold(first, T::max)
+    }
+
+    fn tools<'a>(layer: &'a Section, resource: &'a Resource) -> impl Iterator<Item = &'a file::Tool> {
+        let applies = move |name: &str| matches!(resource, Resource::Tool(tool) if crate::units::glob(name, tool));
+        layer.tools.iter().filter(move |(name, _)| applies(name)).map(|(_, tool)| tool)
+    }
+
+    pub fn definitions(&self) -> DefinitionMode {
+        self.strictest(|layer| layer.definitions, DefinitionMode::Report)
+    }
+
+    pub fn thresholds(&self) -> Vec<Threshold> {
+        let first = self.layers.first().and_then(|layer| layer.quarantine.clone()).unwrap_or_default();
+        let later = self.layers.iter().skip(1).filter_map(|layer| layer.quarantine.clone());
+        let threshold = |set: file::Quarantine| Threshold {
+            after: set.after.unwrap_or(3),
+            within: set.within.map_or(Duration::from_secs(600), |within| within.value),
+            duration: set.duration.map_or(Duration::from_secs(3600), |duration| duration.value),
+        };
+        [first].into_iter().chain(later).map(threshold).filter(|threshold| threshold.after > 0).collect()
+    }
+
+    pub fn approval_timeout(&self) -> Duration {
+        let stated = self.layers.iter().filter_map(|layer| Some(layer.approval.as_ref()?.timeout.as_ref()?.value));
+        stated.min().unwrap_or(Duration::from_secs(300))
+    }
+
+    pub fn approves_in_client(&self) -> bool {
+        self.layers.iter().all(|layer| layer.approval.as_ref().and_then(|approval| approval.client) != Some(false))
+    }
+
+    pub fn webhooks(&self) -> impl Iterator<Item = &str> {
+        self.layers.iter().filter_map(|layer| Some(layer.alerts.as_ref()?.webhook.as_ref()?.text.as_str()))
+    }
+
+    fn log(&self) -> Option<&file::Log> {
+        self.layers.first()?.log.as_ref()
+    }
+
+    pub fn logs_arguments(&self) -> bool {
+        self.log().and_then(|log| log.arguments) != Some(false)
+    }
+
+    pub fn keeping(&self) -> Keeping {
+        let default = Keeping::default();
+        Keeping {
+            rotate_bytes: self
+                .log()
+                .and_then(|log| log.rotate.as_ref())
+                .map_or(default.rotate_bytes, |size| size.value.0),
+            retain: self.log().and_then(|log| log.retain.as_ref()).map_or(default.retain, |time| time.value),
+        }
+    }
+
+    /// Every layer's sandbox. A tree gets only what all of them grant.
+    pub fn sandboxes(&self) -> impl Iterator<Item = &file::Sandbox> {
+        self.layers.iter().filter_map(|layer| layer.sandbox.as_ref())
+    }
+}

@@ -1,0 +1,246 @@
+//! The policy's say on a process start: exceptions to the engine's verdict, and the list of programs.
+
+use super::{Rules, parameters::plain_path};
+use crate::file::Program;
+use argwall_core::{
+    Finding, Judgement, Value,
+    display::brief,
+    grammar::{Effect, file_name},
+    origin::Occurrence,
+    reading::{Command, Meaning, Reading},
+    shell::Syntax,
+    value::Kind,
+    verdict::{Outcome, Refusal},
+};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+/// A reason not to start a process, and the value that it is about, if any.
+pub struct Objection {
+    pub finding: Finding,
+    pub value: Option<Arc<Value>>,
+}
+
+pub(super) struct Programs(BTreeMap<String, Listed>);
+
+struct Listed {
+    program: Program,
+    /// The one file that may run under this name.
+    file: Option<PathBuf>,
+}
+
+/// The first in PATH, passing over folders where a file could have been planted if there is another.
+fn locate(name: &str) -> Option<PathBuf> {
+    let (path, workspace) = (std::env::var_os("PATH")?, std::env::current_dir().ok()?);
+    let exposed =
+        |file: &PathBuf| file.parent().is_some_and(|folder| argwall_confine::exposure(folder, &workspace).is_some());
+    argwall_confine::search_path(name, &path).min_by_key(exposed)
+}
+
+impl Programs {
+    pub fn resolve(programs: &BTreeMap<String, Option<Program>>) -> Self {
+        let listed = |(name, program): (&String, &Option<Program>)| {
+            let program = program.clone().unwrap_or_default();
+            let file =
+                program.path.clone().or_else(|| if name.contains('/') { Some(name.into()) } else { locate(name) });
+            (
+                file_name(name).to_owned(),
+                Listed { file: file.and_then(|file| argwall_confine::real_path(&file)), program },
+            )
+        };
+        Self(programs.iter().map(listed).collect())
+    }
+
+    fn unlisted(&self, name: &str) -> Finding {
+        let names: Vec<&str> = self.0.keys().map(String::as_str).collect();
+        let finding =
+            Finding::error("program-not-allowed", format!("the policy does not allow the program `{}`", brief(name)));
+        let fix = if names.is_empty() {
+            "No program may start.".to_owned()
+        } else {
+            format!("Only these may start: {}.", names.join(", "))
+        };
+        Finding { program: Some(brief(name)), ..finding }.with_fix(fix)
+    }
+
+    fn check_file(&self, path: &Path) -> Option<Finding> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let Some(listed) = self.0.get(name.as_ref()) else { return Some(self.unlisted(&name)) };
+        let fault = |why: String| {
+            let message = format!(
+                "the program {} is not the `{name}` that the policy allows: {why}",
+                brief(&path.to_string_lossy())
+            );
+            Some(Finding { program: Some(brief(&name)), ..Finding::error("program-not-pinned", message) })
+        };
+        if path.canonicalize().ok() != listed.file {
+            return fault(
+                listed
+                    .file
+                    .as_ref()
+                    .map_or("that was not found in PATH".to_owned(), |file| format!("that is {}", file.display())),
+            );
+        }
+        let pinned = listed.program.sha256.as_ref()?;
+        let actual =
+            std::fs::read(path).map_or_else(|error| error.to_string(), |bytes| argwall_store::digest(&[&bytes]));
+        if actual.eq_ignore_ascii_case(pinned) { None } else { fault(format!("its SHA-256 is {actual}")) }
+    }
+
+    fn options(&self, program: &str) -> Option<&Vec<String>> {
+        self.0.get(program)?.program.options.as_ref()
+    }
+}
+
+/// The shell that a server starts to run a declared command is part of that declaration. What it runs is held to the list.
+fn carries_declared_command(judgement: &Judgement) -> bool {
+    let declared = |(occurrence, outcome): &(Occurrence, Outcome)| {
+        occurrence.value.kind == Kind::DeclaredCommand && matches!(outcome, Outcome::Open)
+    };
+    let shell = judgement.reading.as_ref().and_then(|reading| reading.commands.first());
+    shell.is_some_and(|shell| shell.is("sh") && shell.runs_inline_script())
+        && judgement.occurrences.iter().any(declared)
+}
+
+impl Rules {
+    /// The files of the programs that may start, if there is a list.
+    pub fn program_files(&self) -> Option<Vec<PathBuf>> {
+        Some(self.programs.first()?.0.values().filter_map(|listed| listed.file.clone()).collect())
+    }
+
+    pub fn declares_a_command(&self) -> bool {
+        let parameters =
+            self.layers.iter().take(1).flat_map(|layer| layer.tools.values()).flat_map(|tool| tool.parameters.values());
+        parameters.filter_map(|parameter| parameter.kind).any(|kind| kind == crate::file::Type::Command)
+    }
+
+    fn is_excepted(&self, value: &Value, program: &str, rule: &str, name: Option<&str>) -> bool {
+        self.layers.iter().take(1).flat_map(|layer| &layer.exceptions).any(|exception| {
+            *exception.tool == *value.tool
+                && [value.argument(), &plain_path(&value.parameter)].contains(&exception.parameter.as_str())
+                && exception.program == program
+                && exception.rule.as_ref().is_none_or(|lifted| lifted == rule)
+                && exception.option.as_ref().is_none_or(|option| Some(option.as_str()) == name)
+        })
+    }
+
+    /// Whether the first layer's list gives a caller this option.
+    fn lists_option(&self, program: &str, names: &mut dyn Iterator<Item = &String>) -> bool {
+        let listed =
+            self.programs.first().filter(|_| self.layers.first().is_some_and(|layer| layer.programs.is_some()));
+        listed
+            .and_then(|programs| programs.options(program))
+            .is_some_and(|options| names.filter(|name| options.contains(name)).count() > 0)
+    }
+
+    fn excuses(&self, refusal: &Refusal) -> bool {
+        self.is_excepted(&refusal.value, &refusal.program, refusal.rule.id(), refusal.name.as_deref())
+            || (refusal.rule == argwall_core::Rule::Option
+                && self.lists_option(&refusal.program, &mut refusal.name.iter()))
+    }
+
+    /// Every reason not to start `path`, gravest first.
+    pub fn objections(&self, path: Option<&Path>, judgement: &Judgement) -> Vec<Objection> {
+        let refusals = judgement.refusals.iter().filter(|refusal| !self.excuses(refusal));
+        let mut objections: Vec<_> = refusals
+            .map(|refusal| Objection { finding: refusal.finding(), value: Some(refusal.value.clone()) })
+            .collect();
+        if let Some(reading) = &judgement.reading {
+            let held = judgement.occurrences.iter().filter(|(occurrence, outcome)| match outcome {
+                Outcome::Open => !self.programs.is_empty() || occurrence.value.kind == Kind::DeclaredOptions,
+                Outcome::Data { .. } => !self.programs.is_empty() && !occurrence.value.is_plain(),
+                _ => false,
+            });
+            objections.extend(held.filter_map(|(occurrence, _)| {
+                let value = &occurrence.value;
+                let finding = self.hold(occurrence, reading)?;
+                let finding =
+                    Finding { tool: Some(value.tool.to_string()), parameter: Some(value.parameter.clone()), ..finding };
+                Some(Objection { finding, value: Some(value.clone()) })
+            }));
+        }
+        let is_system_shell = |path: &Path| {
+            path.parent().is_some_and(|folder| ["/bin", "/usr/bin"].iter().any(|system| folder == Path::new(system)))
+        };
+        if let Some(path) = path.filter(|path| !(is_system_shell(path) && carries_declared_command(judgement))) {
+            objections.extend(
+                self.programs
+                    .iter()
+                    .find_map(|programs| programs.check_file(path))
+                    .map(|finding| Objection { finding, value: None }),
+            );
+        }
+        objections
+    }
+
+    /// Holds a caller's commands and options to the lists.
+    fn hold(&self, occurrence: &Occurrence, reading: &Reading) -> Option<Finding> {
+        let value = &occurrence.value;
+        let span = occurrence.span();
+        let marks = reading
+            .marks
+            .iter()
+            .take_while(|mark| mark.span.start < span.end)
+            .filter(|mark| occurrence.touches(&mark.span));
+        marks.filter_map(|mark| Some((mark, reading.commands.get(mark.command)?))).find_map(|(mark, command)| {
+            match &mark.meaning {
+                Meaning::Program if value.is_command() => self
+                    .programs
+                    .iter()
+                    .find(|programs| !programs.0.contains_key(&command.program))
+                    .map(|programs| programs.unlisted(&command.program)),
+                Meaning::Option(index) => self.hold_option(occurrence, command, *index),
+                Meaning::Shell(
+                    Syntax::Operator | Syntax::Pattern | Syntax::Comment | Syntax::Redirection { quiet: true },
+                ) => None,
+                Meaning::Shell(_) | Meaning::Unreadable(..) | Meaning::Code(_) | Meaning::Active { .. }
+                    if value.kind == Kind::DeclaredCommand =>
+                {
+                    let what = if let Meaning::Shell(syntax) = &mark.meaning {
+                        syntax.name()
+                    } else {
+                        "script or special operand"
+                    };
+                    let finding = Finding::error(
+                        "command-not-allowed",
+                        format!(
+                            "the command in `{}` holds a {what}, which a list of programs cannot judge",
+                            value.parameter
+                        ),
+                    );
+                    let finding = Finding { program: Some(command.program.clone()), ..finding };
+                    let excepted = self.is_excepted(value, &command.program, &finding.rule, None);
+                    (!excepted).then(|| finding.with_fix("Use only the allowed programs, with plain words."))
+                }
+                _ => None,
+            }
+        })
+    }
+
+    fn hold_option(&self, occurrence: &Occurrence, command: &Command, index: usize) -> Option<Finding> {
+        let option = command
+            .options
+            .get(index)
+            .filter(|option| occurrence.covers(&option.span) && occurrence.owns(option.dash))?;
+        let names = || option.names.iter().chain([&option.name]);
+        let mut lists = self.programs.iter().filter_map(|programs| programs.options(&command.program));
+        let excluding = lists.find(|options| !names().any(|name| options.contains(name)));
+        let allowed = excluding.is_none()
+            && (option.effect == Some(Effect::Harmless) || self.lists_option(&command.program, &mut names()));
+        let (rule, name) = ("option-not-allowed", brief(&option.name));
+        if allowed || self.is_excepted(&occurrence.value, &command.program, rule, Some(&name)) {
+            return None;
+        }
+        let finding = Finding::error(
+            rule,
+            format!("the policy does not let a caller give `{}` the option `{name}`", command.program),
+        );
+        let fix = excluding
+            .filter(|options| !options.is_empty())
+            .map(|options| format!("These are allowed: {}.", options.join(" ")));
+        Some(Finding { program: Some(command.program.clone()), option: Some(name), fix, ..finding })
+    }
+}

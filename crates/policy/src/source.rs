@@ -1,0 +1,136 @@
+//! Where the policy comes from: the system's file and the user's, read again when they change.
+
+use crate::{
+    Error, Rules,
+    file::{Section, read_text},
+};
+use argwall_store::Home;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+/// The files in force. Each can only tighten the ones before it.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub layers: Vec<Section>,
+    /// How many of the layers are the system's.
+    pub system: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sources {
+    machine: PathBuf,
+    /// `ARGWALL_SYSTEM_POLICY`: a further system layer. It cannot replace the machine's.
+    added: Option<PathBuf>,
+    user: PathBuf,
+    named: bool,
+}
+
+/// Differs whenever a file is changed, replaced, or reached through a symlink that now points elsewhere.
+pub(crate) type Stamp = Vec<Option<(Option<SystemTime>, u64, u64)>>;
+
+#[cfg(unix)]
+fn check_owner(path: &Path) -> Result<(), Error> {
+    use std::os::unix::fs::MetadataExt;
+    let roots = |path: &Path| path.metadata().is_ok_and(|meta| meta.uid() == 0 && meta.mode() & 0o022 == 0);
+    if path.ancestors().take(2).all(roots) {
+        return Ok(());
+    }
+    Err(Error::new(path, "the system policy and its folder must belong to root, and be writable by no one else"))
+}
+
+#[cfg(not(unix))]
+fn check_owner(_: &Path) -> Result<(), Error> {
+    Ok(())
+}
+
+impl Sources {
+    pub fn new(named: Option<PathBuf>, home: &Home) -> Self {
+        let machine = if cfg!(windows) { r"C:\ProgramData\argwall\policy.yaml" } else { "/etc/argwall/policy.yaml" };
+        Self {
+            machine: machine.into(),
+            added: std::env::var_os("ARGWALL_SYSTEM_POLICY").map(PathBuf::from),
+            named: named.is_some(),
+            user: named.map_or_else(|| home.policy(), |path| std::path::absolute(&path).unwrap_or(path)),
+        }
+    }
+
+    /// The user's file, whether or not it exists.
+    pub fn user(&self) -> &Path {
+        &self.user
+    }
+
+    pub fn named(&self) -> Option<&Path> {
+        self.named.then_some(&self.user)
+    }
+
+    pub(crate) fn stamp(&self) -> Stamp {
+        let stamp = |meta: fs::Metadata| {
+            #[cfg(unix)]
+            let file = std::os::unix::fs::MetadataExt::ino(&meta);
+            #[cfg(not(unix))]
+            let file = 0;
+            (meta.modified().ok(), meta.len(), file)
+        };
+        [&self.machine, &self.user].into_iter().chain(&self.added).map(|path| path.metadata().ok().map(stamp)).collect()
+    }
+
+    pub fn load(&self) -> Result<Policy, Error> {
+        // A file that cannot be looked at may be there, so only "not found" counts as absent.
+        let present = |path: &Path| !matches!(path.symlink_metadata(), Err(error) if error.kind() == std::io::ErrorKind::NotFound);
+        let machine = Some(&self.machine).filter(|path| present(path));
+        machine.map_or(Ok(()), |path| check_owner(path))?;
+        let system: Vec<&PathBuf> = machine.into_iter().chain(&self.added).collect();
+        let user = Some(&self.user).filter(|path| self.named || present(path));
+        let layers = system.iter().copied().chain(user).map(|path| Section::parse(path, &read_text(path)?.0));
+        Ok(Policy { layers: layers.collect::<Result<_, _>>()?, system: system.len() })
+    }
+}
+
+impl Policy {
+    pub fn rules(&self, server: &str) -> Rules {
+        let mut layers: Vec<Section> = self.layers.iter().map(|layer| layer.for_server(server)).collect();
+        if layers.is_empty() {
+            layers.push(Section::default());
+        }
+        Rules::new(server, layers, self.system > 0)
+    }
+}
+
+impl Section {
+    /// The top level with one server's section laid over it: lists add up, and settings are replaced.
+    fn for_server(&self, server: &str) -> Section {
+        let mut merged = Section { servers: Default::default(), ..self.clone() };
+        merged.exceptions.retain(|exception| exception.server.as_ref().is_none_or(|name| name == server));
+        let Some(own) = self.servers.get(server).cloned() else { return merged };
+        merged.policy.extend(own.policy);
+        merged.limits.extend(own.limits);
+        merged.exceptions.extend(own.exceptions);
+        merged.extra_patterns.extend(own.extra_patterns);
+        for (role, permissions) in own.roles {
+            merged.roles.entry(role).or_default().extend(permissions);
+        }
+        for (name, tool) in own.tools {
+            let known = merged.tools.entry(name).or_default();
+            known.risk = tool.risk.or(known.risk);
+            known.validate |= tool.validate;
+            known.requires.extend(tool.requires);
+            known.parameters.extend(tool.parameters);
+        }
+        Section {
+            default: own.default.or(merged.default),
+            patterns: own.patterns.or(merged.patterns),
+            quarantine: own.quarantine.or(merged.quarantine),
+            validate: own.validate.or(merged.validate),
+            programs: own.programs.or(merged.programs),
+            definitions: own.definitions.or(merged.definitions),
+            approval: own.approval.or(merged.approval),
+            alerts: own.alerts.or(merged.alerts),
+            log: own.log.or(merged.log),
+            sandbox: own.sandbox.or(merged.sandbox),
+            ..merged
+        }
+    }
+}
