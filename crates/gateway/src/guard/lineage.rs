@@ -1,0 +1,66 @@
+//! Which start each process descends from, and so which values and variables it has inherited.
+
+use argwall_confine::process;
+use argwall_core::Scope;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::Arc;
+
+/// What a start leaves to the processes below it.
+#[derive(Clone, Default)]
+pub(crate) struct Legacy {
+    pub scope: Scope,
+    /// Its variables that the server did not have.
+    pub variables: Arc<Vec<Vec<u8>>>,
+}
+
+#[derive(Default)]
+pub(super) struct Lineages {
+    /// The server's own variables.
+    environment: FxHashSet<Vec<u8>>,
+    /// By pid, with the process's start time.
+    known: FxHashMap<u32, (u64, Legacy)>,
+    prune_at: usize,
+}
+
+impl Lineages {
+    pub fn inherit(&mut self, environment: impl Iterator<Item = Vec<u8>>) {
+        self.environment = environment.collect();
+    }
+
+    /// The variables that differ from the server's. Of a search path, only the entries that are new.
+    pub fn changed(&self, environment: &[Vec<u8>]) -> Vec<Vec<u8>> {
+        let new_entries = |variable: &Vec<u8>| {
+            let equals =
+                variable.iter().position(|&byte| byte == b'=').filter(|&at| variable[..at].ends_with(b"PATH"))?;
+            let (name, value) = variable.split_at(equals + 1);
+            let old = self.environment.iter().find_map(|old| old.strip_prefix(name))?;
+            let entries = value
+                .split(|&byte| byte == b':')
+                .filter(|entry| !old.split(|&byte| byte == b':').any(|known| known == *entry));
+            Some([name, &entries.collect::<Vec<_>>().join(&b':')].concat())
+        };
+        let changed = environment.iter().filter(|variable| !self.environment.contains(*variable));
+        changed.map(|variable| new_entries(variable).unwrap_or_else(|| variable.clone())).collect()
+    }
+
+    /// What the nearest start at or above `pid` left, and that process's own start time. A process whose ancestors
+    /// are gone is taken for the server's own, which keeps every value in play.
+    pub fn of(&self, pid: u32) -> (Legacy, Option<u64>) {
+        let mut own = None;
+        let found =
+            process::ancestry(pid).take_while(|process| process.pid != std::process::id()).find_map(|process| {
+                own.get_or_insert(process.started);
+                self.known.get(&process.pid).filter(|(started, _)| *started == process.started)
+            });
+        (found.map(|(_, legacy)| legacy.clone()).unwrap_or_default(), own)
+    }
+
+    pub fn record(&mut self, pid: u32, started: u64, legacy: Legacy) {
+        self.known.insert(pid, (started, legacy));
+        if self.known.len() > self.prune_at {
+            self.known
+                .retain(|pid, (started, _)| process::get(*pid).is_some_and(|process| process.started == *started));
+            self.prune_at = self.known.len() * 2 + 1024;
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! Decides on one process start, and charges it to the calls that caused it.
+
+use super::{Guard, State, lineage::Legacy};
+use crate::lock;
+use argwall_confine::Exec;
+use argwall_core::{
+    CallId, Finding, Judgement, Scope, Severity, Start, display::brief, engine::Lineage, grammar::file_name,
+    value::Kind, verdict::Outcome,
+};
+use argwall_policy::{Mode, Ticket, rules::Objection};
+use argwall_store::record::{Decision, Word};
+use std::{cell::OnceCell, path::Path};
+
+/// Each word of a judged start with its role, and with the caller's bytes set apart.
+pub fn describe_words(start: &Start, judgement: &Judgement) -> Vec<Word> {
+    let mut callers = vec![false; start.bytes().len()];
+    for (occurrence, _) in judgement.occurrences.iter().filter(|(_, outcome)| !matches!(outcome, Outcome::Coincidence))
+    {
+        occurrence.owned.iter().for_each(|span| callers[span.clone()].fill(true));
+    }
+    let commands = judgement.reading.iter().flat_map(|reading| &reading.commands);
+    let words = commands.flat_map(|command| command.words.iter().map(|word| (command.depth, word))).take(4096);
+    let describe = |(depth, word): (usize, &argwall_core::reading::Word)| {
+        let bytes: Vec<(u8, bool)> =
+            word.text.located().map(|(byte, at)| (byte, callers.get(at) == Some(&true))).collect();
+        let part = |run: &[(u8, bool)]| {
+            (String::from_utf8_lossy(&run.iter().map(|(byte, _)| *byte).collect::<Vec<_>>()).into_owned(), run[0].1)
+        };
+        Word { role: word.role.to_string(), parts: bytes.chunk_by(|a, b| a.1 == b.1).map(part).collect(), depth }
+    };
+    words.map(describe).collect()
+}
+
+/// The first word is the one that the server gave, unless it hides which file will run.
+fn start_of(exec: &Exec, variables: &[Vec<u8>]) -> Start {
+    let path = exec.path.as_os_str().as_encoded_bytes();
+    let given = exec.argv.first().map(|word| String::from_utf8_lossy(word)).unwrap_or_default();
+    let honest = exec.path.file_name().is_some_and(|name| name == file_name(&given));
+    let first = exec.argv.first().filter(|_| honest).map_or(path, Vec::as_slice);
+    Start::new([first].into_iter().chain(exec.argv.iter().skip(1).map(Vec::as_slice)), variables)
+}
+
+impl Guard {
+    /// Gives the reason if the start is refused. `above` is given where the kernel cannot say what a process descends from.
+    pub(crate) fn judge(
+        &self,
+        exec: &Exec,
+        above: Option<&Scope>,
+        answer: &mut dyn FnMut(bool),
+    ) -> Result<Scope, String> {
+        let (launching, rules) = (self.is_launching(), self.gate.rules());
+        let state = &mut *lock(&self.state);
+        let variables = state.lineage.changed(&exec.environment);
+        let mut start = start_of(exec, &variables);
+        if state.engine.grammars().find(&start.program()).is_none() {
+            start.aliases.extend(exec.path.canonicalize().map(|real| real.display().to_string()));
+        }
+        let found = OnceCell::new();
+        let lineage = || {
+            found.get_or_init(|| {
+                above.map_or_else(
+                    || state.lineage.of(exec.pid),
+                    |scope| (Legacy { scope: scope.clone(), ..Legacy::default() }, None),
+                )
+            })
+        };
+        let inheritance = || {
+            let (legacy, _) = lineage();
+            Lineage {
+                scope: legacy.scope.clone(),
+                inherited: variables.iter().map(|variable| legacy.variables.contains(variable)).collect(),
+            }
+        };
+        let judgement = if launching { Judgement::default() } else { state.engine.judge(&start, inheritance) };
+        let objections = if launching { Vec::new() } else { rules.objections(Some(&exec.path), &judgement) };
+        let decision = match (objections.is_empty(), self.gate.settings().mode) {
+            (true, _) => Decision::Allow,
+            (false, Mode::Observe) => Decision::Observe,
+            (false, Mode::Enforce) => Decision::Block,
+        };
+        // The process goes on from here, while its record is made. Its reply waits for the same lock.
+        answer(decision != Decision::Block);
+
+        let (legacy, started) = lineage().clone();
+        let causes = if launching { Vec::new() } else { state.causes(&start, &judgement, &objections) };
+        let warnings = self.warnings(exec, &judgement);
+        warnings
+            .iter()
+            .filter(|finding| finding.severity == Severity::Warning)
+            .for_each(|finding| state.warn(&finding.message));
+        let write = |ticket: &mut Ticket, call: Option<CallId>| {
+            let words = if decision == Decision::Allow { Vec::new() } else { describe_words(&start, &judgement) };
+            ticket.add_process(&exec.path.to_string_lossy(), &exec.argv, decision, words);
+            let is_own = |objection: &&Objection| {
+                objection.value.as_ref().is_none_or(|value| Some(value.call) == call || !causes.contains(&value.call))
+            };
+            objections.iter().filter(is_own).for_each(|objection| ticket.object(objection.finding.clone()));
+            warnings.iter().for_each(|finding| ticket.note(finding.clone()));
+        };
+        let charged = causes
+            .iter()
+            .filter_map(|call| state.tickets.get_mut(call).map(|ticket| write(ticket, Some(*call))))
+            .count();
+        if charged == 0 && decision != Decision::Allow {
+            self.record_alone("process/start", &start.program(), |ticket| write(ticket, None));
+        }
+        for finding in warnings.iter().filter(|finding| finding.rule == "open-command") {
+            if state.told.len() < 1024 && state.told.insert(finding.message.clone()) {
+                self.gate.tell_once(&format!("{}: {}", self.gate.settings().server, finding.message));
+            }
+        }
+        if let Some(observer) = self.observer.get() {
+            let findings: Vec<Finding> = objections.iter().map(|objection| objection.finding.clone()).collect();
+            observer.start(exec, &start, &judgement, &findings, launching);
+        }
+        if let Some(objection) = objections.first().filter(|_| decision == Decision::Block) {
+            return Err(objection.finding.refusal());
+        }
+        let below = state.engine.started(&start, &judgement, &causes, &legacy.scope);
+        // Something in the launch chain may have read the first message on the real server's behalf.
+        let may_be_server = launching || (!self.has_replied() && judgement.occurrences.is_empty());
+        let scope = if may_be_server { legacy.scope } else { below };
+        if let Some(started) = started {
+            state.lineage.record(exec.pid, started, Legacy { scope: scope.clone(), variables: variables.into() });
+        }
+        Ok(scope)
+    }
+
+    /// A start that cannot be read may go on only if nothing could be wrong with it.
+    pub(crate) fn judge_unreadable(&self, pid: u32, cause: &std::io::Error) -> bool {
+        let at_stake = {
+            let state = lock(&self.state);
+            state.engine.has_values(&state.lineage.of(pid).0.scope) || self.gate.rules().program_files().is_some()
+        };
+        if !at_stake || self.is_launching() {
+            return true;
+        }
+        let finding = Finding::error(
+            "unreadable-start",
+            format!("a process start cannot be read while a caller's value is in play ({cause})"),
+        );
+        self.record("process/start", "unknown", |ticket| {
+            ticket.object(finding.with_fix("See `argwall doctor`, or use `--watch hooks`."))
+        });
+        self.gate.settings().mode == Mode::Observe
+    }
+
+    fn warnings(&self, exec: &Exec, judgement: &Judgement) -> Vec<Finding> {
+        let (mut warnings, program) = (Vec::new(), || brief(&exec.path.to_string_lossy()));
+        let path = exec
+            .environment
+            .iter()
+            .find_map(|variable| variable.strip_prefix(b"PATH="))
+            .map(String::from_utf8_lossy)
+            .unwrap_or_default();
+        let searched =
+            |folder: &&Path| std::env::split_paths(path.as_ref()).any(|entry| self.workspace.join(entry) == *folder);
+        let by_name = exec.argv.first().is_some_and(|word| !word.contains(&b'/'));
+        let folder = exec.path.parent().filter(|_| by_name).filter(searched);
+        if let Some(why) = folder.and_then(|folder| argwall_confine::exposure(folder, &self.workspace)) {
+            let message =
+                format!("{} was found in a PATH folder that {why}, where it could have been planted", program());
+            warnings.push(
+                Finding::new("writable-path", Severity::Warning, message)
+                    .with_fix("Pin it under `programs` in the policy."),
+            );
+        }
+        if exec.setuid && argwall_confine::user_id() != Some(0) {
+            let message = format!(
+                "{} is setuid, which has no effect under the kernel watcher; if it fails, use `--watch hooks`",
+                program()
+            );
+            warnings.push(Finding::new("setuid-program", Severity::Warning, message));
+        }
+        let open = judgement
+            .occurrences
+            .iter()
+            .filter(|(_, outcome)| matches!(outcome, Outcome::Open))
+            .map(|(occurrence, _)| &occurrence.value);
+        if let Some(value) = open.into_iter().find(|value| matches!(value.kind, Kind::Command { .. })) {
+            let (tool, parameter) = (brief(&value.tool), brief(value.argument()));
+            let message = format!(
+                "the tool `{tool}` runs whatever a caller puts in `{parameter}`; to limit that, declare it `as: command` and list `programs` in a policy"
+            );
+            warnings
+                .push(Finding { parameter: Some(parameter), ..Finding::new("open-command", Severity::Note, message) });
+        }
+        warnings
+    }
+}
+
+impl State {
+    fn causes(&self, start: &Start, judgement: &Judgement, objections: &[Objection]) -> Vec<CallId> {
+        let mut suspects: Vec<CallId> = objections
+            .iter()
+            .filter_map(|objection| Some(objection.value.as_ref()?.call))
+            .filter(|call| self.engine.is_in_flight(*call))
+            .collect();
+        suspects.sort_unstable();
+        suspects.dedup();
+        if suspects.is_empty() {
+            suspects = self.engine.in_flight().collect();
+        }
+        let mut causes = self.engine.causes(start, judgement, &suspects);
+        if objections.is_empty() {
+            // Calls that cannot be told apart take the start in turn, so that it is logged once.
+            let processes = |call: &CallId| {
+                self.tickets.get(call).map_or(usize::MAX, |ticket| ticket.record().outcome.processes.len())
+            };
+            causes = causes.into_iter().min_by_key(processes).into_iter().collect();
+        }
+        causes
+    }
+}

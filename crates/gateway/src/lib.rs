@@ -1,0 +1,46 @@
+//! Everything that speaks MCP.
+//!
+//! A [`relay::Relay`] is the one pipeline: it reads each message, passes calls through the policy gate, puts their
+//! values before the [`guard::Guard`], and replaces the replies of those that were refused. [`stdio`] and `serve` are
+//! two ways to feed it, and a [`server::Server`] is what it feeds.
+
+#![forbid(unsafe_code)]
+
+pub mod client;
+pub mod framing;
+pub mod guard;
+mod hooks;
+pub mod message;
+mod name;
+pub mod relay;
+pub mod server;
+pub mod stdio;
+
+pub use name::server_name;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Confine(#[from] argwall_confine::Error),
+    #[error(transparent)]
+    Policy(#[from] argwall_policy::Error),
+    #[error(transparent)]
+    Store(#[from] argwall_store::Error),
+    #[error("cannot {step}: {cause}")]
+    Io { step: String, cause: std::io::Error },
+    #[error("{0}")]
+    Refused(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+fn failed(step: impl Into<String>) -> impl FnOnce(std::io::Error) -> Error {
+    |cause| Error::Io { step: step.into(), cause }
+}
+
+/// A panic ends the process, so a poisoned lock can only be met on the way out.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

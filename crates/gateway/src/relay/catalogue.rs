@@ -1,0 +1,109 @@
+//! The server's tools: learned from the lists that pass, and asked for where the policy needs them.
+
+use super::{Relay, calls::Held};
+use crate::{
+    lock,
+    message::{CAPABILITIES_KEY, VERSION_KEY},
+};
+use argwall_policy::{Caller, Mode, Resource, alerts::tell, file::DefinitionMode, rules::Schema};
+use rustc_hash::FxHashMap;
+use serde_json::{Value as Json, json};
+use std::{sync::Arc, time::Duration};
+
+const MOST_TOOLS: usize = 20_000;
+const MOST_PAGES: usize = 200;
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub(super) struct Tool {
+    pub definition: Json,
+    pub schema: Schema,
+}
+
+#[derive(Default)]
+pub(super) struct Catalogue {
+    /// Each with whether it was listed since the server last said that its tools have changed.
+    tools: FxHashMap<String, (Arc<Tool>, bool)>,
+}
+
+impl Catalogue {
+    pub fn get(&self, name: &str) -> Option<Arc<Tool>> {
+        self.tools.get(name).map(|(tool, _)| tool.clone())
+    }
+
+    pub fn knows(&self, name: &str) -> bool {
+        self.tools.get(name).is_some_and(|(_, fresh)| *fresh)
+    }
+
+    pub fn outdate(&mut self) {
+        self.tools.values_mut().for_each(|(_, fresh)| *fresh = false);
+    }
+}
+
+impl Relay {
+    /// Takes in one page of tools, and gives the names of those whose definitions have changed.
+    fn learn_tools(
+        &self,
+        tools: &[Json],
+        caller: &Caller,
+        first_page: bool,
+    ) -> Result<Vec<String>, argwall_store::Error> {
+        // The pins come first: a call that finds its tool in the catalogue looks for its pin next.
+        let changed = self.guard.gate.review_definitions(tools, caller);
+        let catalogue = &mut lock(&self.state).catalogue;
+        if first_page && catalogue.tools.len() >= MOST_TOOLS {
+            catalogue.tools.clear();
+        }
+        for (name, tool) in tools.iter().filter_map(|tool| Some((tool["name"].as_str()?, tool))).take(MOST_TOOLS) {
+            let tool = Tool {
+                definition: tool.clone(),
+                schema: Schema::new(tool.get("inputSchema").cloned().unwrap_or(json!({}))),
+            };
+            catalogue.tools.insert(name.to_owned(), (Arc::new(tool), true));
+        }
+        changed
+    }
+
+    /// The reply to `tools/list` without the tools that this caller can never use. `None` if it stays as it is.
+    pub(super) fn filter_tools(&self, line: &[u8], caller: &Caller, first_page: bool) -> Option<Vec<u8>> {
+        let mut reply: Json = serde_json::from_slice(line).ok()?;
+        let result = reply.get_mut("result")?;
+        let tools = result.get_mut("tools")?.as_array_mut()?;
+        let changed = self
+            .learn_tools(tools, caller, first_page)
+            .inspect_err(|error| tell(&format!("tool definitions cannot be compared: {error}")));
+        let (rules, count) = (self.guard.gate.fresh_rules(), tools.len());
+        let is_held = |name: &String| {
+            rules.definitions() == DefinitionMode::Hold
+                && changed.as_ref().map_or(true, |changed| changed.contains(name))
+        };
+        let is_hidden = |name: String| is_held(&name) || rules.is_never_allowed(caller, &Resource::Tool(name));
+        tools.retain(|tool| !tool["name"].as_str().map(str::to_owned).is_some_and(is_hidden));
+        if tools.len() == count || self.guard.gate.settings().mode == Mode::Observe {
+            return None;
+        }
+        if let Some(scope) = result.get_mut("cacheScope") {
+            *scope = "private".into();
+        }
+        Some(reply.to_string().into())
+    }
+
+    /// Asks the server for its tools, in the same revision as the call that needs them.
+    pub(super) fn list_tools(&self, held: &Held) {
+        let mut params = json!({});
+        if held.message.is_modern() {
+            params["_meta"] = json!({ VERSION_KEY: held.message.params()["_meta"][VERSION_KEY], CAPABILITIES_KEY: {} });
+        }
+        lock(&self.state).catalogue.tools.remove(held.resource.name());
+        for page in 0..MOST_PAGES {
+            let (id, request, reply) = self.own_request("tools/list", &params);
+            self.forward(&request);
+            let reply = reply.recv_timeout(PATIENCE).unwrap_or_default();
+            self.settle_own(&id, Json::default);
+            let tools = reply["result"]["tools"].as_array().map(Vec::as_slice).unwrap_or_default();
+            match (self.learn_tools(tools, &held.caller, page == 0), reply["result"]["nextCursor"].as_str()) {
+                (Ok(_), Some(cursor)) => params["cursor"] = cursor.into(),
+                _ => return,
+            }
+        }
+    }
+}

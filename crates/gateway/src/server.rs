@@ -1,0 +1,243 @@
+//! A local server process behind a relay: starting it under a watcher, feeding it, and ending it.
+
+use crate::{
+    Error, Result,
+    framing::{LARGEST_MESSAGE, Lines, write_line},
+    guard::{Guard, Observer, Watching},
+    hooks::Hooks,
+    lock,
+    relay::{Relay, Sink, Upstream},
+};
+use argwall_confine::{Exit, Launch, Streams, Tree, signals};
+use argwall_core::Grammars;
+use argwall_policy::{Gate, alerts::tell};
+use argwall_store::Home;
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    path::PathBuf,
+    process::{ChildStderr, ChildStdin, Command, Stdio},
+    sync::{
+        Arc, Condvar, Mutex, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Watch {
+    #[default]
+    Auto,
+    Kernel,
+    Hooks,
+    Off,
+}
+
+/// How to start a server.
+#[derive(Clone)]
+pub struct Plan {
+    pub command: Vec<OsString>,
+    /// All of its variables.
+    pub environment: BTreeMap<OsString, OsString>,
+    pub folder: PathBuf,
+    pub watch: Watch,
+    pub gate: Arc<Gate>,
+    pub grammars: Arc<Grammars>,
+    pub home: Home,
+    /// Report the files and addresses that it uses to the observer.
+    pub learn: bool,
+    pub observer: Option<Arc<dyn Observer>>,
+    /// Keep its stderr from this process's own.
+    pub quiet: bool,
+}
+
+pub struct Server {
+    pub relay: Arc<Relay>,
+    input: Arc<Input>,
+    tree: Arc<Tree>,
+    /// Set once the tree is gone and every waiting request has its answer.
+    exit: Arc<(Mutex<Option<Exit>>, Condvar)>,
+    pub stderr: Mutex<Option<ChildStderr>>,
+}
+
+struct Input {
+    pipe: Mutex<Option<Arc<ChildStdin>>>,
+    writing: Mutex<()>,
+    written: AtomicUsize,
+}
+
+impl Upstream for Input {
+    fn send(&self, message: &[u8]) {
+        let (_turn, pipe) = (lock(&self.writing), lock(&self.pipe).clone());
+        self.written.fetch_add(message.len() + 1, Ordering::SeqCst);
+        // If the server is gone, its end answers the request.
+        pipe.into_iter().for_each(|pipe| drop(write_line(&*pipe, message)));
+    }
+}
+
+impl Plan {
+    /// With this process's variables and working folder.
+    pub fn new(command: Vec<OsString>, gate: Arc<Gate>, grammars: Arc<Grammars>, home: Home) -> Result<Self> {
+        let folder = std::env::current_dir().map_err(crate::failed("find the working folder"))?;
+        let environment = std::env::vars_os().collect();
+        Ok(Self {
+            command,
+            environment,
+            folder,
+            watch: Watch::Auto,
+            gate,
+            grammars,
+            home,
+            learn: false,
+            observer: None,
+            quiet: false,
+        })
+    }
+
+    pub fn words(&self) -> Vec<String> {
+        self.command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+
+    fn launch(&self, guard: &Arc<Guard>, watch: bool) -> Result<(Tree, Streams)> {
+        let (program, arguments) =
+            self.command.split_first().ok_or_else(|| Error::Refused("the server's command is empty".to_owned()))?;
+        let mut command = Command::new(program);
+        command.args(arguments).env_clear().envs(&self.environment).current_dir(&self.folder);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(if self.quiet {
+            Stdio::piped()
+        } else {
+            Stdio::inherit()
+        });
+        guard.inherit(
+            self.environment
+                .iter()
+                .map(|(name, value)| [name.as_encoded_bytes(), b"=", value.as_encoded_bytes()].concat()),
+        );
+        self.gate.note_environment(self.environment.keys().map(|name| name.to_string_lossy().into_owned()));
+        Ok(Tree::start(Launch {
+            command,
+            watcher: Box::new(Watching(guard.clone())),
+            watch,
+            learn: self.learn,
+            sandbox: None,
+        })?)
+    }
+
+    /// Starts the tree under the best watcher that is allowed and works.
+    fn watched(&mut self, guard: &Arc<Guard>) -> Result<(Tree, Streams, Option<Hooks>)> {
+        let rules = self.gate.rules();
+        if self.watch == Watch::Off && rules.mandatory {
+            return Err(Error::Refused("`--watch off` would loosen the system policy".to_owned()));
+        }
+        if self.watch == Watch::Off && rules.program_files().is_some() {
+            tell("with `--watch off`, only a sandbox can enforce the policy's `programs`");
+        }
+        if matches!(self.watch, Watch::Auto | Watch::Kernel) {
+            guard.set_watcher("kernel");
+            let cause = match self.launch(guard, true) {
+                Err(Error::Confine(cause @ argwall_confine::Error::Watch(_))) => cause,
+                started => return started.map(|(tree, streams)| (tree, streams, None)),
+            };
+            if self.watch == Watch::Kernel || !Hooks::can_reach(&self.words(), &self.grammars) {
+                return Err(Error::Refused(format!(
+                    "{cause}. To run with process starts unwatched, pass `--watch off`"
+                )));
+            }
+            tell(&format!("{cause}; using hooks inside the server instead"));
+        }
+        guard.set_watcher("off");
+        let hooks = (self.watch != Watch::Off).then(|| Hooks::install(guard, self)).transpose()?;
+        self.launch(guard, false).map(|(tree, streams)| (tree, streams, hooks))
+    }
+}
+
+impl Server {
+    pub fn start(mut plan: Plan, client: Sink, asks_client: bool) -> Result<Self> {
+        let guard = Arc::new(Guard::new(plan.gate.clone(), plan.grammars.clone(), plan.folder.clone()));
+        plan.observer.iter().for_each(|observer| guard.observe(observer.clone()));
+        let (tree, streams, hooks) = plan.watched(&guard)?;
+        let (tree, relay) = (Arc::new(tree), Relay::new(guard.clone(), client, asks_client));
+        let input = Arc::new(Input {
+            pipe: Mutex::new(streams.stdin.map(Arc::new)),
+            writing: Mutex::default(),
+            written: AtomicUsize::new(0),
+        });
+        relay.connect(input.clone());
+        relay.quiet.store(plan.quiet, Ordering::Relaxed);
+        let fed = input.clone();
+        guard.attach(move || {
+            fed.written.load(Ordering::SeqCst) > lock(&fed.pipe).as_deref().map_or(0, argwall_confine::unread)
+        });
+
+        let exit: Arc<(Mutex<Option<Exit>>, Condvar)> = Arc::default();
+        let server = Self {
+            relay: relay.clone(),
+            input,
+            tree: tree.clone(),
+            exit: exit.clone(),
+            stderr: Mutex::new(streams.stderr),
+        };
+        std::thread::spawn(move || {
+            let mut lines = streams.stdout.map(|stdout| Lines::new(stdout, LARGEST_MESSAGE));
+            while let Some(line) = lines.as_mut().and_then(Lines::read) {
+                let is_message = matches!(line, crate::framing::Line::Whole([b'{', ..]));
+                if is_message && guard.note_reply() && hooks.is_some() && guard.watcher() == "off" {
+                    tell("no hook has reported in, so this server is NOT watched: hooks reach only Python and Node");
+                }
+                relay.server_line(line);
+            }
+            // A server that closes its output can never answer, even if it lives on.
+            let (ended, ending) = (Arc::downgrade(&relay), Arc::downgrade(&tree));
+            std::thread::spawn(move || {
+                std::thread::sleep(Duration::from_secs(3));
+                ended
+                    .upgrade()
+                    .into_iter()
+                    .for_each(|relay| relay.server_ended("the server closed its output before it replied"));
+                ending.upgrade().into_iter().for_each(|tree| tree.kill());
+            });
+            let status = tree.wait();
+            relay.server_ended(&format!("the server ended with {status} before it replied"));
+            drop(hooks);
+            *lock(&exit.0) = Some(status);
+            exit.1.notify_all();
+        });
+        Ok(server)
+    }
+
+    pub fn signal(&self, signal: i32) {
+        self.tree.signal(signal);
+    }
+
+    /// How the server ended, if it does so within `patience`.
+    pub fn wait(&self, patience: Duration) -> Option<Exit> {
+        *self
+            .exit
+            .1
+            .wait_timeout_while(lock(&self.exit.0), patience, |exit| exit.is_none())
+            .unwrap_or_else(PoisonError::into_inner)
+            .0
+    }
+
+    /// Ends the server as the protocol asks: its input is closed, then it is told to stop, then it is killed.
+    pub fn stop(&self, patience: Duration) -> Exit {
+        lock(&self.input.pipe).take();
+        let terminated = || {
+            self.tree.signal(signals::TERMINATE);
+            self.wait(Duration::from_secs(1))
+        };
+        self.wait(patience).or_else(terminated).unwrap_or_else(|| self.kill())
+    }
+
+    pub fn kill(&self) -> Exit {
+        self.tree.kill();
+        self.wait(Duration::from_secs(2)).unwrap_or_else(|| self.tree.wait())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.tree.kill();
+    }
+}

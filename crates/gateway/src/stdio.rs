@@ -1,0 +1,103 @@
+//! The gateway on this process's standard streams: `argwall run`.
+
+use crate::{
+    Result,
+    framing::{LARGEST_MESSAGE, Lines, write_line},
+    lock,
+    relay::{Relay, Sink},
+    server::{Plan, Server},
+};
+use argwall_confine::{Exit, signals};
+use argwall_policy::Caller;
+use std::{
+    fs::File,
+    sync::{Arc, Mutex, mpsc},
+    time::{Duration, Instant},
+};
+
+/// How long a server has after the client's input ends: if it owes replies, and if it does not.
+const PATIENCE_BUSY: Duration = Duration::from_secs(6);
+const PATIENCE_IDLE: Duration = Duration::from_secs(2);
+
+pub(crate) enum Event {
+    Signal(i32),
+    InputEnded,
+    OutputClosed,
+    Exited(Exit),
+}
+
+/// Standard output, without the line buffering that would split a message into several writes.
+pub(crate) fn output(events: mpsc::Sender<Event>) -> Result<Sink> {
+    #[cfg(unix)]
+    let handle = std::os::fd::AsFd::as_fd(&std::io::stdout()).try_clone_to_owned();
+    #[cfg(windows)]
+    let handle = std::os::windows::io::AsHandle::as_handle(&std::io::stdout()).try_clone_to_owned();
+    let file = Mutex::new(File::from(handle.map_err(crate::failed("use standard output"))?));
+    Ok(Box::new(move |message| {
+        if write_line(&*lock(&file), message).is_err() {
+            let _ = events.send(Event::OutputClosed);
+        }
+    }))
+}
+
+pub(crate) fn feed(relay: Arc<Relay>, caller: Caller, events: mpsc::Sender<Event>) {
+    let hung_up = events.clone();
+    std::thread::spawn(move || {
+        let (mut lines, caller) = (Lines::new(std::io::stdin(), LARGEST_MESSAGE), Arc::new(caller));
+        while let Some(line) = lines.read() {
+            relay.client_line(line, &caller);
+        }
+        // Calls that wait for a list of tools or for a person have not reached the server yet.
+        let since = Instant::now();
+        while relay.holds_calls() && since.elapsed() < PATIENCE_IDLE {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        events.send(Event::InputEnded)
+    });
+    // The thread above is stuck if the server has stopped reading, and would never see the client go.
+    std::thread::spawn(move || {
+        if argwall_confine::wait_for_hangup() {
+            std::thread::sleep(PATIENCE_BUSY);
+            let _ = hung_up.send(Event::OutputClosed);
+        }
+    });
+}
+
+/// Guards a server until it or the client is gone. Gives how the server ended.
+pub fn run(plan: Plan, caller: Caller) -> Result<Exit> {
+    let (events, next) = mpsc::channel();
+    let signalled = events.clone();
+    signals::divert(move |signal| drop(signalled.send(Event::Signal(signal))));
+    let gate = plan.gate.clone();
+    let server = Arc::new(Server::start(plan, output(events.clone())?, true)?);
+    feed(server.relay.clone(), caller, events.clone());
+    let (watched, exited) = (server.clone(), events.clone());
+    std::thread::spawn(move || {
+        exited.send(Event::Exited(
+            std::iter::repeat(()).find_map(|()| watched.wait(Duration::from_secs(3600))).unwrap_or(Exit::Code(1)),
+        ))
+    });
+
+    let mut stopping = 0;
+    for event in next {
+        let patience = match event {
+            Event::Signal(signal) => {
+                server.signal(signal);
+                continue;
+            }
+            Event::Exited(exit) => {
+                gate.flush();
+                return Ok(exit);
+            }
+            Event::InputEnded if !server.relay.is_idle() => PATIENCE_BUSY,
+            Event::InputEnded => PATIENCE_IDLE,
+            Event::OutputClosed => Duration::from_millis(500),
+        };
+        stopping += 1;
+        if stopping <= 2 {
+            let (server, events) = (server.clone(), events.clone());
+            std::thread::spawn(move || events.send(Event::Exited(server.stop(patience))));
+        }
+    }
+    Ok(server.kill())
+}
