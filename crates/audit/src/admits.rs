@@ -1,0 +1,142 @@
+//! What a guard lets through, as the characters that can start a value and those that can stand in it.
+
+use regex_syntax::hir::{Class, Hir, HirKind, Look};
+
+/// One bit for each ASCII character. No other character is syntax.
+type Characters = u128;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Admits {
+    first: Characters,
+    any: Characters,
+}
+
+fn characters(text: &str) -> Characters {
+    text.bytes().filter(u8::is_ascii).fold(0, |set, byte| set | 1 << byte)
+}
+
+/// The characters that a pattern can match first and anywhere, and whether it can match nothing.
+fn reach(pattern: &Hir) -> (Admits, bool) {
+    let both = |set| (Admits { first: set, any: set }, false);
+    let range = |from: u32, to: u32| (from..=to.min(127)).fold(0, |set: Characters, code| set | 1 << code);
+    match pattern.kind() {
+        HirKind::Empty | HirKind::Look(_) => (Admits::NOTHING, true),
+        HirKind::Literal(literal) => {
+            let text = String::from_utf8_lossy(&literal.0);
+            (Admits { first: characters(text.get(..1).unwrap_or_default()), any: characters(&text) }, false)
+        }
+        HirKind::Class(Class::Unicode(class)) => {
+            both(class.iter().fold(0, |set, r| set | range(r.start().into(), r.end().into())))
+        }
+        HirKind::Class(Class::Bytes(class)) => {
+            both(class.iter().fold(0, |set, r| set | range(r.start().into(), r.end().into())))
+        }
+        HirKind::Repetition(repetition) => {
+            let (admits, empty) = reach(&repetition.sub);
+            (admits, empty || repetition.min == 0)
+        }
+        HirKind::Capture(capture) => reach(&capture.sub),
+        HirKind::Concat(parts) => {
+            parts.iter().map(reach).fold((Admits::NOTHING, true), |(before, empty), (next, next_empty)| {
+                (
+                    Admits { first: before.first | if empty { next.first } else { 0 }, any: before.any | next.any },
+                    empty && next_empty,
+                )
+            })
+        }
+        HirKind::Alternation(parts) => {
+            parts.iter().map(reach).fold((Admits::NOTHING, false), |(a, x), (b, y)| (a.or(b), x || y))
+        }
+    }
+}
+
+/// How a pattern is applied.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Anchored {
+    Nowhere,
+    AtStart,
+    Whole,
+}
+
+impl Admits {
+    pub const EVERYTHING: Self = Self { first: Characters::MAX, any: Characters::MAX };
+    /// One of the server's own values, or a number.
+    pub const NOTHING: Self = Self { first: 0, any: 0 };
+
+    pub fn only(text: &str) -> Self {
+        Self { first: characters(text), any: characters(text) }
+    }
+
+    pub fn without(text: &str) -> Self {
+        Self { first: !characters(text), any: !characters(text) }
+    }
+
+    pub fn starting_with(prefix: &str) -> Self {
+        prefix.get(..1).map_or(Self::EVERYTHING, |first| Self { first: characters(first), ..Self::EVERYTHING })
+    }
+
+    /// Only a prefix of one character rules anything out: what does not start with `--` can start with `-`.
+    pub fn not_starting_with(prefix: &str) -> Self {
+        Self { first: if prefix.len() == 1 { !characters(prefix) } else { Characters::MAX }, ..Self::EVERYTHING }
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self { first: self.first & other.first, any: self.any & other.any }
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        Self { first: self.first | other.first, any: self.any | other.any }
+    }
+
+    /// For a part of the value, which can start with anything in it.
+    pub fn part(self) -> Self {
+        Self { first: self.any, ..self }
+    }
+
+    pub fn allows(self, text: &str) -> bool {
+        characters(text.get(..1).unwrap_or_default()) & !self.first == 0 && characters(text) & !self.any == 0
+    }
+
+    /// What can be in a text that matches `pattern`, and in one that does not.
+    pub fn of_pattern(pattern: &str, anchored: Anchored) -> (Self, Self) {
+        // Look-ahead is beyond the parser, but at the start it is the usual way to rule out a dash.
+        if let Some(rest) = pattern.trim_start_matches('^').strip_prefix("(?!-)") {
+            let (matching, _) = Self::of_pattern(&format!("^{rest}"), anchored);
+            return (matching.and(Self::not_starting_with("-")), Self::EVERYTHING);
+        }
+        let Ok(parsed) = regex_syntax::parse(&pattern.replace(r"\Z", r"\z")) else {
+            return (Self::EVERYTHING, Self::EVERYTHING);
+        };
+        let (admits, empty) = reach(&parsed);
+        let starts = anchored != Anchored::Nowhere || parsed.properties().look_set_prefix().contains(Look::Start);
+        let ends = anchored == Anchored::Whole || parsed.properties().look_set_suffix().contains(Look::End);
+        let matching = match (starts, ends) {
+            (true, true) => admits,
+            (true, false) if !empty => Self { first: admits.first, ..Self::EVERYTHING },
+            _ => Self::EVERYTHING,
+        };
+        let alone = single_characters(&parsed);
+        let failing = match (starts, ends) {
+            (false, false) => Self { first: !alone, any: !alone },
+            (true, false) => Self { first: !alone, ..Self::EVERYTHING },
+            _ => Self::EVERYTHING,
+        };
+        (matching, failing)
+    }
+}
+
+/// The characters that are a match by themselves.
+fn single_characters(pattern: &Hir) -> Characters {
+    match pattern.kind() {
+        HirKind::Class(_) => reach(pattern).0.any,
+        HirKind::Literal(literal) if literal.0.len() == 1 => reach(pattern).0.any,
+        HirKind::Repetition(repetition) if repetition.min <= 1 => single_characters(&repetition.sub),
+        HirKind::Capture(capture) => single_characters(&capture.sub),
+        HirKind::Alternation(parts) => parts.iter().map(single_characters).fold(0, |all, set| all | set),
+        HirKind::Concat(parts) => match parts.iter().filter(|part| !reach(part).1).collect::<Vec<_>>()[..] {
+            [only] => single_characters(only),
+            _ => 0,
+        },
+        _ => 0,
+    }
+}

@@ -1,0 +1,43 @@
+//! The front ends. Each lowers its language's syntax, and knows its libraries: handlers, text, guards and process calls.
+
+use crate::{
+    flow::{Arguments, Flow, Value},
+    ir::{ModuleId, Offset, Program, Statement},
+};
+
+static LANGUAGES: &[&dyn Language] = &[];
+
+/// Front ends refuse a file that nests deeper than this.
+pub(crate) const DEEPEST: usize = 2000;
+
+pub(crate) struct Fault {
+    pub at: Offset,
+    pub message: String,
+}
+
+pub(crate) trait Language: Sync {
+    fn reads(&self, path: &str) -> bool;
+
+    fn lower(&self, path: &str, text: &str) -> Result<Vec<Statement>, Fault>;
+
+    /// The modules that an import names: one file, or a package's several. None if it is someone else's.
+    fn resolve(&self, program: &Program, from: ModuleId, name: &str) -> Vec<ModuleId>;
+
+    /// A call of something outside the program, such as `subprocess.run`. `None` if it means nothing here.
+    fn call(&self, flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>;
+
+    /// A method that the program does not define, on any value. `None` if it means nothing here.
+    fn method(&self, flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value>;
+
+    /// A caller's value, narrowed by the type that it is declared to have.
+    fn typed(&self, flow: &mut Flow, value: Value, annotation: &Value) -> Value;
+
+    /// Something outside the program that is a value in itself, such as the environment.
+    fn external(&self, _flow: &mut Flow, _path: &str) -> Option<Value> {
+        None
+    }
+}
+
+pub(crate) fn for_file(path: &str) -> Option<&'static dyn Language> {
+    LANGUAGES.iter().copied().find(|language| language.reads(path))
+}
