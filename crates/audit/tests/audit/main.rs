@@ -1,0 +1,5 @@
+//! The analyser's tests, through its public interface.
+
+#![cfg(test)]
+
+mod fixtures;
