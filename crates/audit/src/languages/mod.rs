@@ -1,11 +1,15 @@
 //! The front ends. Each lowers its language's syntax, and knows its libraries: handlers, text, guards and process calls.
 
+mod compiled;
+mod go;
+mod rust;
+
 use crate::{
     flow::{Arguments, Flow, Value},
     ir::{ModuleId, Offset, Program, Statement},
 };
 
-static LANGUAGES: &[&dyn Language] = &[];
+static LANGUAGES: &[&dyn Language] = &[&go::Go, &rust::Rust];
 
 /// Front ends refuse a file that nests deeper than this.
 pub(crate) const DEEPEST: usize = 2000;

@@ -1,0 +1,110 @@
+//! Entry points: functions that are registered as tools, and those that only their signature gives away.
+
+use super::{held, holding, names, objects, protocol, tree};
+use crate::{
+    flow::{Arguments, Closure, Flow, Reach, Value},
+    ir::{Function, Site, Statement},
+};
+use std::{rc::Rc, sync::Arc};
+
+/// The name of the tool that was called, in a handler that serves them all.
+const TOOL_NAME: &str = "<tool name>";
+
+/// A handler's parameter, as its language's libraries need to see it.
+pub(crate) struct Input<'a> {
+    pub site: Site,
+    pub name: &'a str,
+    pub annotation: Value,
+    pub tool: &'a str,
+    /// What the request holds as the tool's name.
+    pub called: Value,
+}
+
+impl Input<'_> {
+    pub fn source(&self, flow: &Flow, path: &str, reach: Reach) -> Value {
+        flow.source(self.site, self.tool, path, reach)
+    }
+
+    /// The caller's value with the type `annotation`. The fields of a struct or a map go by their own names.
+    pub fn typed(&self, flow: &mut Flow, annotation: &Value, reach: Reach) -> Value {
+        let has_fields = match annotation {
+            Value::Class(kind) => kind.class.fields.iter().any(|field| !field.name.is_empty()),
+            Value::External(path, _) => ["<map>", "Value", "Object", "any"].iter().any(|end| path.ends_with(end)),
+            _ => false,
+        };
+        let source = self.source(flow, if has_fields { "" } else { self.name }, reach);
+        objects::typed(flow, &source, annotation)
+    }
+}
+
+/// What a framework passes for a parameter.
+pub(crate) type Supply = fn(&mut Flow, &Input) -> Value;
+
+/// Notes that callers reach `handler` as `tool`. With no name, the handler may choose among tools itself.
+pub(crate) fn register(flow: &mut Flow, handler: &Value, tool: Option<&str>, supply: Supply) {
+    let outer = flow.site;
+    for handler in handler.alternatives() {
+        let (function, receiver) = match held(handler, objects::BOUND) {
+            Some([function, receiver]) => (function, Some(receiver)),
+            _ => (handler, None),
+        };
+        let Value::Function(closure) = function else { continue };
+        let called = tool.map_or_else(|| holding(TOOL_NAME, [handler.clone()]), Value::text);
+        let by_hand = protocol::is_served_by(&closure.function);
+        let tool = tool.unwrap_or(if by_hand { protocol::ANY_TOOL } else { &closure.function.name });
+        let mut values: Vec<Value> = receiver.into_iter().cloned().collect();
+        for parameter in closure.function.parameters.iter().skip(values.len()) {
+            let annotation = parameter.annotation.as_ref().map(|annotation| flow.evaluate(annotation, &closure.scope));
+            let site = Site { module: closure.scope.module, at: parameter.at };
+            let (name, annotation) = (&*parameter.name, annotation.unwrap_or_default());
+            let input = Input { site, name, annotation, tool, called: called.clone() };
+            values.push(if by_hand { protocol::supply(flow, &input, handler) } else { supply(flow, &input) });
+        }
+        flow.handler(function, tool, flow.arguments(values));
+    }
+    flow.site = outer;
+}
+
+/// A comparison of the called tool's name with a literal reveals a tool, which is then followed under its own name.
+pub(crate) fn dispatch(flow: &mut Flow, called: &Value, name: &Value, supply: Supply) -> Option<Value> {
+    register(flow, held(called, TOOL_NAME)?.first()?, Some(name.literal()?), supply);
+    Some(Value::truth(false))
+}
+
+fn entered_key(at: u32) -> String {
+    format!("<entered {at}>")
+}
+
+/// Notes that a caller's value has reached the function that starts at the current site.
+pub(crate) fn entered(flow: &mut Flow) {
+    names::remember(flow, flow.site.module, &entered_key(flow.site.at), Value::Null);
+}
+
+/// A function with a handler's signature is one, even if its registration is out of sight. It waits until the
+/// registered handlers have run, since one of them may reach it with the tool's real name, and with checks made.
+pub(crate) fn presume(flow: &mut Flow, function: &Value, tool: &Value, turn: i64, supply: Supply) {
+    let Value::Function(closure) = function else { return };
+    let (module, at) = (closure.scope.module, closure.function.at);
+    if turn == 2 {
+        if names::recall(flow, module, &entered_key(at)).is_none() {
+            register(flow, function, tool.literal(), supply);
+        }
+        return;
+    }
+    let queued = format!("<presumed {at} {turn}>");
+    if names::recall(flow, module, &queued).is_some() {
+        return;
+    }
+    names::remember(flow, module, &queued, Value::Null);
+    let scope = closure.scope.inside();
+    scope.names.borrow_mut().extend([("<function>".into(), function.clone()), ("<tool>".into(), tool.clone())]);
+    let operands = [tree::name("<function>"), tree::name("<tool>"), crate::ir::Expr::Number(turn + 1)];
+    let body = vec![Statement::Do(tree::op("<presume>", operands, at))];
+    let later = Function { name: "".into(), parameters: Vec::new(), body, receiver: None, public: false, at };
+    let later = Value::Function(Rc::new(Closure { function: Arc::new(later), scope, receiver: None }));
+    flow.handler(&later, &format!("{module}{queued}"), Arguments::default());
+}
+
+pub(crate) fn environment(flow: &Flow, variable: &Value) -> Value {
+    flow.source(flow.site, "the environment", variable.literal().unwrap_or("variable"), Reach::Environment)
+}

@@ -1,0 +1,209 @@
+//! What the Go and Rust front ends share: declared types, methods in other files, and errors as values.
+//!
+//! The IR has no forms for these, so they are lowered to calls of operations whose names no code can spell.
+
+pub(super) mod handlers;
+pub(super) mod names;
+pub(super) mod objects;
+pub(super) mod outcomes;
+pub(super) mod protocol;
+pub(super) mod text;
+pub(super) mod tree;
+
+use crate::{
+    admits::Admits,
+    flow::{Arguments, Flow, Value},
+};
+
+/// The parts of a language's library that the shared operations call back.
+pub(crate) struct Library {
+    pub method: fn(&mut Flow, &Value, &str, &Arguments) -> Option<Value>,
+    pub supply: handlers::Supply,
+}
+
+pub(crate) fn holding(tag: &str, values: impl IntoIterator<Item = Value>) -> Value {
+    Value::External(tag.into(), values.into_iter().collect())
+}
+
+pub(crate) fn held<'v>(value: &'v Value, tag: &str) -> Option<&'v [Value]> {
+    match value {
+        Value::External(path, held) if **path == *tag => Some(held),
+        _ => None,
+    }
+}
+
+pub(crate) fn is(value: &Value, tag: &str) -> bool {
+    held(value, tag).is_some()
+}
+
+pub(crate) fn nth(arguments: &Arguments, index: usize) -> Value {
+    arguments.get(index).cloned().unwrap_or_default()
+}
+
+/// The arguments from `index` on, as a list.
+pub(crate) fn rest(arguments: &Arguments, index: usize) -> Value {
+    Value::list(arguments.positional.clone()).slice(index)
+}
+
+pub(crate) fn apply(flow: &mut Flow, function: &Value, values: impl IntoIterator<Item = Value>) -> Value {
+    let arguments = flow.arguments(values);
+    flow.call(function, &arguments)
+}
+
+/// A list that can grow without changing the one that it came from.
+pub(crate) fn copied(value: &Value) -> Value {
+    value.map(|value| if matches!(value, Value::List(_)) { Value::list(value.entries()) } else { value.clone() })
+}
+
+/// Adds items on the current branch. A value that is not yet a list becomes one.
+pub(crate) fn extended(flow: &Flow, list: &Value, items: &Value) -> Value {
+    let list = list.map(|list| match list {
+        Value::List(_) => list.clone(),
+        Value::Null | Value::Test(_) => Value::list([]),
+        other => Value::list(other.entries()),
+    });
+    let here = flow.entry(Value::Unknown).branches;
+    let mut items = items.entries();
+    for item in &mut items {
+        let earlier = item.branches.iter().filter(|branch| !here.contains(branch));
+        item.branches = std::rc::Rc::new(here.iter().chain(earlier).copied().collect());
+    }
+    list.extend(&items);
+    list
+}
+
+/// Someone else's function that is given a closure is taken to run it, and to give back its result: a thread, a
+/// retry, a lazy constant.
+pub(crate) fn run_closures(flow: &mut Flow, arguments: &Arguments) -> Option<Value> {
+    let is_closure = |value: &&Value| matches!(value, Value::Function(closure) if closure.scope.parent.is_some() || closure.function.parameters.is_empty());
+    let closure = arguments.positional.iter().map(|entry| &entry.value).find(is_closure)?;
+    Some(flow.call(closure, &Arguments::unknown()))
+}
+
+/// A process start whose environment is `settings`, each `NAME=value`.
+pub(crate) fn starts_with_environment(flow: &mut Flow, words: &Value, settings: &Value) {
+    flow.starts(words);
+    for setting in settings.entries().into_iter().filter(|entry| entry.value.is_tainted()) {
+        // `env` stands in for the assignment, and must not take it for one of its own options.
+        let setting = setting.value.narrowed(Admits::not_starting_with("-"));
+        let words = flow.list_of([Value::text("/usr/bin/env"), setting, Value::text("true")]);
+        flow.starts(&words);
+    }
+}
+
+/// The call of a method value.
+pub(crate) fn call_bound(flow: &mut Flow, callee: &Value, arguments: &Arguments) -> Option<Value> {
+    let [function, receiver] = held(callee, objects::BOUND)? else { return None };
+    let arguments = objects::with_receiver(flow, receiver, arguments);
+    Some(flow.call(function, &arguments))
+}
+
+/// The receiver's own method, else the library's, else any that the program has by this name.
+pub(crate) fn method(flow: &mut Flow, library: &Library, receiver: &Value, name: &str, arguments: &Arguments) -> Value {
+    let own: Vec<Value> = receiver.alternatives().iter().filter_map(|it| objects::bound(flow, it, name)).collect();
+    if !own.is_empty() {
+        return flow.call(&Value::either(own), arguments);
+    }
+    if let Some(result) = (library.method)(flow, receiver, name, arguments) {
+        return result;
+    }
+    if matches!(receiver, Value::External(..)) {
+        return flow.call_method(receiver, name, arguments);
+    }
+    let field = Some(receiver).filter(|it| matches!(it, Value::Record(_))).map(|it| objects::field(flow, it, name));
+    let is_callable = |value: &Value| matches!(value, Value::Function(_) | Value::External(..));
+
+    let matters = arguments.is_tainted() || receiver.is_tainted();
+    field
+        .filter(|field| field.alternatives().iter().any(is_callable))
+        .or_else(|| matters.then(|| objects::implementations(flow, receiver, name, arguments))?)
+        .map(|callee| flow.call(&callee, arguments))
+        .or_else(|| run_closures(flow, arguments))
+        .unwrap_or_default()
+}
+
+fn equals(flow: &mut Flow, library: &Library, left: &Value, right: &Value) -> Value {
+    for (one, other) in [(left, right), (right, left)] {
+        let dispatched = handlers::dispatch(flow, one, other, library.supply);
+        if let Some(result) = dispatched.or_else(|| protocol::dispatch(flow, one, other, library.supply)) {
+            return result;
+        }
+        if let Some([text]) = held(one, text::START) {
+            return text::starts_with(text, other);
+        }
+    }
+
+    match left.literal().zip(right.literal()) {
+        None if !left.is_tainted() && !right.is_tainted() => Value::Unknown,
+        _ => left.equals(right),
+    }
+}
+
+/// Carries out an operation from [`tree::op`].
+pub(crate) fn intrinsic(flow: &mut Flow, library: &Library, name: &str, arguments: &Arguments) -> Option<Value> {
+    let (first, second) = (nth(arguments, 0), nth(arguments, 1));
+    let label = second.literal().unwrap_or_default();
+    Some(match name {
+        "<method>" => {
+            let arguments = Arguments { positional: rest(arguments, 2).entries(), keywords: Value::Null };
+            method(flow, library, &first, label, &arguments)
+        }
+        "<field>" => objects::field(flow, &first, label),
+        "<index>" => objects::index(flow, &first, &second),
+        "<pairs>" => objects::pairs(flow, &first),
+        "<as>" => objects::typed(flow, &first, &second),
+        "<generic>" => match &first {
+            Value::External(path, _) => holding(path, rest(arguments, 1).entries().into_iter().map(|it| it.value)),
+            own => own.clone(),
+        },
+        "<equals>" => equals(flow, library, &first, &second),
+        protocol::MESSAGE => {
+            if first.is_tainted() || !second.is_tainted() {
+                first
+            } else {
+                second
+            }
+        }
+        "<empty>" => first.checked(Admits::NOTHING, Admits::EVERYTHING),
+        "<among>" => text::among(&first, label),
+        "<start>" => holding(text::START, [first]),
+        "<slice>" => first.map(|whole| match (whole, &second) {
+            (Value::List(_), Value::Number(skip)) => whole.slice(*skip as usize),
+            (_, Value::Number(0)) => whole.clone(),
+            _ => text::part(whole),
+        }),
+        "<carried>" => outcomes::carried(flow, &first),
+        "<after loop>" => {
+            text::after_loop(flow, &first);
+            Value::Unknown
+        }
+        "<assume>" => {
+            outcomes::assume(flow, &first);
+            Value::Unknown
+        }
+        "<entered>" => {
+            if arguments.is_tainted() {
+                handlers::entered(flow);
+            }
+            Value::Unknown
+        }
+        "<presume>" => {
+            let turn = if let Value::Number(turn) = nth(arguments, 2) { turn } else { 0 };
+            handlers::presume(flow, &first, &second, turn, library.supply);
+            first
+        }
+        _ => return None,
+    })
+}
+
+/// Whether `predicate` holds for all of a list's items, or for any.
+pub(crate) fn each_item(flow: &mut Flow, list: &Value, predicate: &Value, all: bool) -> Value {
+    let before = flow.facts.clone();
+    let tests: Vec<_> = list.entries().into_iter().map(|entry| apply(flow, predicate, [entry.value]).test()).collect();
+    flow.facts = before;
+    let side = |truth| tests.iter().map(move |test| if truth { test.if_true.clone() } else { test.if_false.clone() });
+    let every = side(all).reduce(|a, b| a.and(&b)).unwrap_or_default();
+    // One item decided it, which says something only of a value that was compared with them all.
+    let one = side(!all).reduce(|a, b| a.or(&b)).filter(|_| !list.is_tainted()).unwrap_or_default();
+    if all { outcomes::test(None, every, one) } else { outcomes::test(None, one, every) }
+}

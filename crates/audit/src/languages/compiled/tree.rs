@@ -1,0 +1,182 @@
+//! Parsing with tree-sitter, and short ways to write the IR.
+
+use crate::{
+    ir::{Call, Expr, Item, Offset, Pattern, Statement},
+    languages::{DEEPEST, Fault},
+};
+use tree_sitter::{Language, Node, Parser, Tree};
+
+/// A tree with no syntax error, shallow enough to be walked by recursion.
+pub(crate) fn parse(language: &Language, text: &str) -> Result<Tree, Fault> {
+    let fault = |at: usize, message: String| Fault { at: at as Offset, message };
+    let mut parser = Parser::new();
+    parser.set_language(language).map_err(|cause| fault(0, cause.to_string()))?;
+    let tree = parser.parse(text, None).ok_or_else(|| fault(0, "the parser gave up".to_owned()))?;
+    let (mut cursor, mut depth) = (tree.walk(), 0);
+    'walk: loop {
+        let node = cursor.node();
+        if node.is_error() || node.is_missing() {
+            return Err(fault(node.start_byte(), "it has a syntax error".to_owned()));
+        }
+        if depth > DEEPEST {
+            return Err(fault(node.start_byte(), format!("it nests deeper than the limit of {DEEPEST}")));
+        }
+        if cursor.goto_first_child() {
+            depth += 1;
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                break 'walk;
+            }
+            depth -= 1;
+        }
+    }
+    drop(cursor);
+    Ok(tree)
+}
+
+pub(crate) trait Syntax<'t> {
+    fn field(self, name: &str) -> Option<Node<'t>>;
+    fn fields(self, name: &str) -> Vec<Node<'t>>;
+    /// Its named children, without comments.
+    fn parts(self) -> Vec<Node<'t>>;
+    fn first(self) -> Option<Node<'t>>;
+}
+
+impl<'t> Syntax<'t> for Node<'t> {
+    fn field(self, name: &str) -> Option<Node<'t>> {
+        self.child_by_field_name(name)
+    }
+
+    fn fields(self, name: &str) -> Vec<Node<'t>> {
+        self.children_by_field_name(name, &mut self.walk()).filter(Node::is_named).collect()
+    }
+
+    fn parts(self) -> Vec<Node<'t>> {
+        self.named_children(&mut self.walk()).filter(|node| !node.is_extra()).collect()
+    }
+
+    fn first(self) -> Option<Node<'t>> {
+        self.named_children(&mut self.walk()).find(|node| !node.is_extra())
+    }
+}
+
+pub(crate) fn unknown() -> Expr {
+    Expr::Inert(Vec::new())
+}
+
+pub(crate) fn text(text: &str) -> Expr {
+    Expr::Text(text.into())
+}
+
+pub(crate) fn name(name: &str) -> Expr {
+    Expr::Name(name.into())
+}
+
+pub(crate) fn not(inner: Expr) -> Expr {
+    Expr::Not(Box::new(inner))
+}
+
+/// `&&` if `both`, else `||`. The operands are made truth values, so that one of which nothing is known does not
+/// stand for both outcomes.
+pub(crate) fn logic(both: bool, left: Expr, right: Expr) -> Expr {
+    let parts = Box::new([not(not(left)), right]);
+    if both { Expr::And(parts) } else { Expr::Or(parts) }
+}
+
+pub(crate) fn declare(name: &str, value: Expr) -> Statement {
+    Statement::Let(Pattern::Name(name.into()), value)
+}
+
+pub(crate) fn assign(pattern: Pattern, value: Expr) -> Expr {
+    Expr::Assign(Box::new((pattern, value)))
+}
+
+pub(crate) fn call(callee: Expr, arguments: impl IntoIterator<Item = Item>, at: Offset) -> Expr {
+    Expr::Call(Box::new(Call { callee, arguments: arguments.into_iter().collect(), keywords: Vec::new(), at }))
+}
+
+/// An operation that the IR has no form for. [`super::intrinsic`] carries it out.
+pub(crate) fn op(name: &str, operands: impl IntoIterator<Item = Expr>, at: Offset) -> Expr {
+    call(Expr::External(name.into()), operands.into_iter().map(Item::One), at)
+}
+
+/// Runs the first of `arms` whose condition holds.
+pub(crate) fn chain(arms: Vec<(Expr, Vec<Statement>)>, otherwise: Vec<Statement>) -> Vec<Statement> {
+    arms.into_iter().rev().fold(otherwise, |rest, (condition, body)| vec![Statement::If(condition, body, rest)])
+}
+
+/// A loop's body with `if … { continue }; rest` as `if … {} else { rest }`. What the body checks then holds after
+/// the loop on every path, and on none that skipped the check.
+pub(crate) fn round(mut body: Vec<Statement>) -> Vec<Statement> {
+    fn leaves(body: &[Statement]) -> bool {
+        match body.last() {
+            Some(Statement::Block(inner)) => leaves(inner),
+            last => matches!(last, Some(Statement::Leave)),
+        }
+    }
+    let skip =
+        body.iter().position(|it| matches!(it, Statement::If(_, then, other) if leaves(then) && other.is_empty()));
+    let rest = skip.map(|index| body.split_off(index + 1)).unwrap_or_default();
+    match body.pop() {
+        Some(Statement::Leave) | None => {}
+        Some(Statement::Block(inner)) => body.push(Statement::Block(round(inner))),
+        Some(Statement::If(condition, then, other)) => {
+            body.push(Statement::If(condition, round(then), round(if skip.is_some() { rest } else { other })))
+        }
+        Some(other) => body.push(other),
+    }
+    body
+}
+
+/// The ASCII characters for which `holds`.
+pub(crate) fn characters(holds: impl Fn(char) -> bool) -> String {
+    (0..128u8).map(char::from).filter(|&c| holds(c)).collect()
+}
+
+/// The characters `c` for which `c OPERATOR bound`.
+pub(crate) fn compared(operator: &str, bound: char, flipped: bool) -> Option<String> {
+    use std::cmp::Ordering::{Equal, Greater, Less};
+    let wanted: &[_] = match operator {
+        "==" => &[Equal],
+        "!=" => &[Less, Greater],
+        "<" => &[Less],
+        "<=" => &[Less, Equal],
+        ">" => &[Greater],
+        ">=" => &[Greater, Equal],
+        _ => return None,
+    };
+    Some(characters(|c| wanted.contains(&if flipped { bound.cmp(&c) } else { c.cmp(&bound) })))
+}
+
+/// The text that the inside of a string literal stands for.
+pub(crate) fn unescape(written: &str) -> String {
+    let (mut text, mut rest) = (String::new(), written);
+    while let Some((before, after)) = rest.split_once('\\') {
+        text.push_str(before);
+        let mut chars = after.chars();
+        let kind = chars.next();
+        rest = chars.as_str();
+        let mut code = |digits: usize| {
+            let (number, tail) = match rest.strip_prefix('{') {
+                Some(braced) => braced.split_once('}')?,
+                None => rest.split_at_checked(digits)?,
+            };
+            rest = tail;
+            char::from_u32(u32::from_str_radix(number, 16).ok()?)
+        };
+        match kind {
+            Some('n') => text.push('\n'),
+            Some('t') => text.push('\t'),
+            Some('r') => text.push('\r'),
+            Some('0') => text.push('\0'),
+            Some('x') => text.extend(code(2)),
+            Some('u') => text.extend(code(4)),
+            Some('U') => text.extend(code(8)),
+            Some('\n' | '\r') => rest = rest.trim_start(),
+            other => text.extend(other),
+        }
+    }
+    text + rest
+}

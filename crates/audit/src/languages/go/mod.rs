@@ -1,0 +1,126 @@
+//! Go: packages, and the way in to its lowering and its library.
+
+mod declarations;
+mod expressions;
+mod library;
+mod sources;
+mod statements;
+
+use super::{
+    Fault, Language,
+    compiled::{self, Library, names, objects, tree},
+};
+use crate::{
+    flow::{Arguments, Flow, Value},
+    ir::{ModuleId, Offset, Program, Statement},
+};
+use tree_sitter::Node;
+
+pub(super) struct Go;
+
+static LIBRARY: Library = Library { method: library::method, supply: sources::supply };
+
+/// The standard library's top folders that a project's own packages are often named after.
+const STANDARD: &str = "bytes context crypto database encoding errors flag fmt io log maps net os path regexp \
+    runtime slices sort strconv strings sync syscall text time unicode";
+
+struct Lowering<'t> {
+    text: &'t str,
+    /// The package is `main`, so nothing can import it.
+    is_program: bool,
+    results: Results,
+    /// A `break` here leaves a `switch`, not a loop.
+    in_switch: bool,
+}
+
+/// What the function that is being lowered returns, and whether it is a server's.
+#[derive(Default)]
+struct Results {
+    names: Vec<String>,
+    count: usize,
+    fallible: bool,
+    /// It serves JSON-RPC by hand.
+    dispatches: bool,
+}
+
+impl<'t> Lowering<'t> {
+    fn source(&self, node: impl Into<Option<Node<'t>>>) -> &'t str {
+        node.into().and_then(|node| self.text.get(node.byte_range())).unwrap_or_default()
+    }
+}
+
+fn at(node: Node) -> Offset {
+    node.start_byte() as Offset
+}
+
+/// A name from an imported package. `go.mod` may not be among the files, so the module's root is taken to be any
+/// folder above the importer from which the end of the import path leads to a package that declares the name.
+fn imported(flow: &mut Flow, import: &str, name: &str) -> Option<Value> {
+    if STANDARD.split(' ').any(|top| import.split('/').next() == Some(top)) || sources::is_sdk(import) {
+        return None;
+    }
+    let own = names::folder(flow.program, flow.site.module);
+    let roots = || [own].into_iter().chain(own.rmatch_indices('/').map(|(end, _)| &own[..end])).chain([""]);
+    let tails = import.match_indices('/').map(|(start, _)| &import[start + 1..]);
+    for tail in tails {
+        for root in roots() {
+            let folder = if root.is_empty() { tail.to_owned() } else { format!("{root}/{tail}") };
+            if let Some(found) = names::in_folder(flow, &folder, name).filter(|_| folder != own) {
+                return Some(found);
+            }
+        }
+    }
+    let clause = format!("<package {}>", declarations::package_names(import).pop()?);
+    let root = roots().skip(1).find(|root| names::in_folder(flow, root, &clause).is_some())?;
+    names::in_folder(flow, root, name)
+}
+
+impl Language for Go {
+    fn reads(&self, path: &str) -> bool {
+        path.ends_with(".go")
+    }
+
+    fn lower(&self, _path: &str, text: &str) -> Result<Vec<Statement>, Fault> {
+        // The grammar wants the last declaration ended, which the compiler does not.
+        let ended = format!("{text}\n");
+        let tree = tree::parse(&tree_sitter_go::LANGUAGE.into(), &ended)
+            .map_err(|fault| Fault { at: fault.at.min(text.len() as Offset), ..fault })?;
+        let mut lowering = Lowering { text: &ended, is_program: false, results: Results::default(), in_switch: false };
+        Ok(lowering.file(tree.root_node()))
+    }
+
+    /// Imports are resolved name by name, in [`Self::external`].
+    fn resolve(&self, _program: &Program, _from: ModuleId, _name: &str) -> Vec<ModuleId> {
+        Vec::new()
+    }
+
+    fn call(&self, flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+        if path.starts_with('<') {
+            return compiled::intrinsic(flow, &LIBRARY, path, arguments)
+                .or_else(|| library::intrinsic(flow, path, arguments));
+        }
+        sources::call(flow, path, arguments)
+            .or_else(|| library::call(flow, path, arguments))
+            .or_else(|| compiled::run_closures(flow, arguments))
+    }
+
+    fn method(&self, flow: &mut Flow, receiver: &Value, _name: &str, arguments: &Arguments) -> Option<Value> {
+        compiled::call_bound(flow, receiver, arguments)
+    }
+
+    fn typed(&self, flow: &mut Flow, value: Value, annotation: &Value) -> Value {
+        let is_foreign = matches!(annotation, Value::External(path, _) if path.starts_with('@'));
+        objects::typed(flow, if is_foreign { &Value::Unknown } else { &value }, annotation)
+    }
+
+    /// An imported name is `@IMPORT.NAME`. A bare one may be in another file of the package.
+    fn external(&self, flow: &mut Flow, path: &str) -> Option<Value> {
+        if path.contains(['<', '(']) {
+            return None;
+        }
+        match path.strip_prefix('@') {
+            Some(path) => path.rsplit_once('.').and_then(|(import, name)| imported(flow, import, name)),
+            None => names::in_folder(flow, names::folder(flow.program, flow.site.module), path),
+        }
+    }
+}
