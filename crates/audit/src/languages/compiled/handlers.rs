@@ -71,6 +71,15 @@ pub(crate) fn dispatch(flow: &mut Flow, called: &Value, name: &Value, supply: Su
     Some(Value::truth(false))
 }
 
+fn tool_key(at: u32) -> String {
+    format!("<tool {at}>")
+}
+
+/// Whether a function is presumed to be one tool, and so is followed under that tool's name.
+pub(crate) fn is_tool(flow: &mut Flow, closure: &Closure) -> bool {
+    names::recall(flow, closure.scope.module, &tool_key(closure.function.at)).is_some()
+}
+
 fn entered_key(at: u32) -> String {
     format!("<entered {at}>")
 }
@@ -85,11 +94,15 @@ pub(crate) fn entered(flow: &mut Flow) {
 pub(crate) fn presume(flow: &mut Flow, function: &Value, tool: &Value, turn: i64, supply: Supply) {
     let Value::Function(closure) = function else { return };
     let (module, at) = (closure.scope.module, closure.function.at);
-    if turn == 2 {
+    // One that serves many tools goes first, since it may call the others.
+    if turn == if tool.literal().is_some() { 4 } else { 2 } {
         if names::recall(flow, module, &entered_key(at)).is_none() {
             register(flow, function, tool.literal(), supply);
         }
         return;
+    }
+    if tool.literal().is_some() {
+        names::remember(flow, module, &tool_key(at), Value::Null);
     }
     let queued = format!("<presumed {at} {turn}>");
     if names::recall(flow, module, &queued).is_some() {

@@ -91,3 +91,13 @@ pub(crate) fn methods_named(flow: &mut Flow, name: &str, most: usize) -> Vec<(St
     });
     found.collect()
 }
+
+/// What `path` means in the current file. It is worked out once.
+pub(crate) fn resolved(flow: &mut Flow, path: &str, find: impl FnOnce(&mut Flow) -> Option<Value>) -> Value {
+    let (module, key) = (flow.site.module, format!("<path>{path}"));
+    recall(flow, module, &key).unwrap_or_else(|| {
+        let found = find(flow).unwrap_or_else(|| Value::external(path));
+        remember(flow, module, &key, found.clone());
+        found
+    })
+}

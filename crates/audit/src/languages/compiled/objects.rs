@@ -14,6 +14,8 @@ pub(crate) const SEQUENCE: &str = "<sequence>";
 /// A type whose values hold no text of the caller's choosing: numbers, truth values, addresses.
 pub(crate) const SCALAR: &str = "<scalar>";
 pub(crate) const MAP: &str = "<map>";
+/// The member of a type that names the function through which it is read.
+pub(crate) const THROUGH: &str = "<through>";
 /// Stands for the label of a field whose own fields count as the outer type's.
 pub(crate) const EMBEDDED: &str = "";
 
@@ -92,7 +94,7 @@ fn shaped(flow: &mut Flow, value: &Value, annotation: &Value, depth: usize) -> V
 
 /// A type that is read through its own `try_from`, which is where it validates.
 fn converted(flow: &mut Flow, value: &Value, kind: &Rc<Kind>) -> Option<Value> {
-    let through = kind.member("<through>")?;
+    let through = kind.member(THROUGH)?;
     let function = method_of(flow, kind, through.literal()?)?;
     Some(outcomes::inner(&super::apply(flow, &function, [value.clone()])))
 }
@@ -231,10 +233,24 @@ pub(crate) fn implementations(flow: &mut Flow, receiver: &Value, name: &str, arg
         let is_struct = matches!(names::nearest(flow, closure.scope.module, &owner), Some(Value::Class(_)));
         if (is_open || parameters.len() == arguments.positional.len())
             && (may_be_struct || !is_struct)
+            && !super::handlers::is_tool(flow, closure)
             && parameters.iter().zip(&arguments.positional).all(|(it, entry)| suits(flow, closure, it, &entry.value))
         {
             found.push(holding(BOUND, [method, receiver.clone()]));
         }
     }
     (!found.is_empty()).then(|| Value::Either(found.into()))
+}
+
+/// Makes `record` an object of `kind`. Its flags and empty slots may be set later by code that is not followed, so
+/// their first values must not decide any condition.
+pub(crate) fn instantiate(record: &Value, kind: &Rc<Kind>) {
+    let Value::Record(record) = record else { return };
+    let mut record = record.borrow_mut();
+    record.class = Some(kind.clone());
+    for (_, value) in &mut record.fields {
+        if matches!(value, Value::Null | Value::Test(_)) || value.literal() == Some("") {
+            *value = Value::Unknown;
+        }
+    }
 }

@@ -21,7 +21,7 @@ pub(crate) fn literals(pattern: &Value) -> Option<Vec<String>> {
 }
 
 /// The caller's value at the very start of this text.
-fn leading(text: &Value) -> Value {
+pub(crate) fn leading(text: &Value) -> Value {
     text.map(|text| match text.pieces().first() {
         Some(Piece::Caller(taint)) => Value::Caller(taint.clone()),
         _ => Value::Unknown,
@@ -29,7 +29,11 @@ fn leading(text: &Value) -> Value {
 }
 
 pub(crate) fn starts_with(text: &Value, prefix: &Value) -> Value {
-    let Some(prefixes) = literals(prefix) else { return Value::Unknown };
+    let Some(prefixes) = literals(prefix) else {
+        // A prefix of the server's own is a folder or an address, and no option.
+        let start = if prefix.is_tainted() { Admits::EVERYTHING } else { Admits::not_starting_with("-") };
+        return leading(text).checked(start, Admits::EVERYTHING);
+    };
     if let Some(text) = text.literal() {
         return Value::truth(prefixes.iter().any(|prefix| text.starts_with(prefix)));
     }
@@ -135,9 +139,9 @@ pub(crate) fn each_character(flow: &mut Flow, text: &Value, predicate: &Value, a
 
 /// After a loop over a value, what the body found of each character holds for the whole.
 pub(crate) fn after_loop(flow: &mut Flow, text: &Value) {
-    if let Some(taint) = text.taint() {
+    for taint in text.alternatives().iter().filter_map(Value::taint) {
         let each = flow.facts.about(&taint.field("[]")).part();
-        outcomes::assume(flow, &text.checked(each, Admits::EVERYTHING));
+        outcomes::assume(flow, &Value::Caller(taint.clone()).checked(each, Admits::EVERYTHING));
     }
 }
 

@@ -82,8 +82,15 @@ impl<'t> Lowering<'t> {
                 ("var_spec" | "const_spec", Some(values)) => self.bindings(&names, &values.parts(), true, body),
                 ("var_spec" | "const_spec", None) => {
                     for own in names {
-                        // Some other function sets a global, so it cannot be taken to be zero.
-                        let start = if is_global { "<as>" } else { "<zero>" };
+                        // Some other function sets a global, or a variable whose address it is given.
+                        let (kind, address) = (self.source(annotation), format!("&{}", self.source(own)));
+                        let is_lent =
+                            matches!(kind, "string" | "bool") && self.source(node.parent()).contains(&address);
+                        let start = if is_global || is_lent { "<as>" } else { "<zero>" };
+                        if kind == "bool" && start == "<zero>" {
+                            body.push(declare(self.source(own), Expr::Bool(false)));
+                            continue;
+                        }
                         body.push(declare(
                             self.source(own),
                             op(start, [unknown(), self.annotation(annotation)], at(own)),

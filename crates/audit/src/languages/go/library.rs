@@ -70,9 +70,9 @@ pub(super) fn intrinsic(flow: &mut Flow, name: &str, arguments: &Arguments) -> O
 
 /// A composite literal, from its keyed elements and its others.
 fn literal(flow: &mut Flow, kind: &Value, keyed: Value, items: Value) -> Value {
-    match (kind, &keyed) {
-        (Value::Class(kind), Value::Record(record)) => {
-            record.borrow_mut().class = Some(kind.clone());
+    match kind {
+        Value::Class(kind) => {
+            objects::instantiate(&keyed, kind);
             for (field, value) in kind.class.fields.iter().zip(values(&items)) {
                 if let Pattern::Name(name) = &field.pattern {
                     flow.store(&keyed, &Value::text(name), value);

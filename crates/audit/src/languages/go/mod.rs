@@ -119,7 +119,10 @@ impl Language for Go {
             return None;
         }
         match path.strip_prefix('@') {
-            Some(path) => path.rsplit_once('.').and_then(|(import, name)| imported(flow, import, name)),
+            Some(full) => {
+                let (import, name) = full.rsplit_once('.')?;
+                Some(names::resolved(flow, path, |flow| imported(flow, import, name)))
+            }
             None => names::in_folder(flow, names::folder(flow.program, flow.site.module), path),
         }
     }

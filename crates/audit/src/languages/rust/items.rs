@@ -4,7 +4,7 @@ use super::{GLOB, Lowering, control::Use, sources};
 use crate::{
     ir::{Class, Expr, Function, Parameter, Pattern, Statement, Takes},
     languages::compiled::{
-        objects::{EMBEDDED, MAP, SCALAR, SEQUENCE},
+        objects::{EMBEDDED, MAP, SCALAR, SEQUENCE, THROUGH},
         protocol,
         tree::{Syntax, assign, declare, name, op, text, unknown},
     },
@@ -82,6 +82,8 @@ impl<'t> Lowering<'t> {
                     if has(&attributes, "tool") || has(&attributes, "prompt") {
                         let tool = text(setting(&attributes, "name").unwrap_or(own));
                         late.push(Statement::Do(op("<tool>", [name(&key), tool], at)));
+                    } else if self.runs_tool(node) {
+                        late.push(Statement::Do(op("<presume>", [name(&key), text(self.owner)], at)));
                     } else if sources::is_handler(parameters) || protocol::dispatches(self.source(node)) {
                         late.push(Statement::Do(op("<presume>", [name(&key), Expr::Null], at)));
                     }
@@ -96,11 +98,19 @@ impl<'t> Lowering<'t> {
                 "const_item" | "static_item" => {
                     late.push(declare(&self.key(node), self.expression(node.field("value"))))
                 }
-                "type_item" if self.owner.is_empty() => late.push(declare(own, self.annotation(node.field("type")))),
+                "type_item" => late.push(declare(&self.key(node), self.annotation(node.field("type")))),
                 "macro_invocation" => late.extend(self.lazy_statics(node)),
                 _ => {}
             }
         }
+    }
+
+    /// Whether this is how a tool is run, in a framework that has each implement a trait such as `Tool`.
+    fn runs_tool(&self, function: Node<'t>) -> bool {
+        let implemented = self.type_name(function.parent().and_then(|list| list.parent()?.field("trait")));
+        let own = self.source(function.field("name"));
+        (implemented.ends_with("Tool") || implemented.ends_with("ToolHandler"))
+            && ["call", "execute", "run", "invoke", "handle"].iter().any(|verb| own.starts_with(verb))
     }
 
     /// `TYPE.NAME` for an item of an `impl` block.
@@ -200,8 +210,12 @@ impl<'t> Lowering<'t> {
                 add(own, setting(attributes, "rename").unwrap_or(label), annotation);
             }
         }
-        let through = setting(attributes, "try_from").map(|_| ("<through>".into(), text("try_from")));
-        let (name, members) = (self.source(node.field("name")).into(), through.into_iter().collect());
+        let through = setting(attributes, "try_from").map(|_| (THROUGH.into(), text("try_from")));
+        let marks = [sources::DECODED, sources::DESCRIBED]
+            .into_iter()
+            .filter(|derived| attributes.contains(derived.trim_matches(['<', '>'])));
+        let through = through.into_iter().chain(marks.map(|mark| (mark.into(), Expr::Null)));
+        let (name, members) = (self.source(node.field("name")).into(), through.collect());
         Expr::Class(Arc::new(Class { name, bases: Vec::new(), members, fields }))
     }
 
@@ -215,8 +229,16 @@ impl<'t> Lowering<'t> {
                 _ => (declared, None),
             };
             let is_self = declared.kind() == "self_parameter" || pattern.kind() == "self";
-            let annotation = if is_self { Expr::External(self.owner.into()) } else { self.annotation(kind) };
-            let value = op("<as>", [name(&slot), annotation], at);
+            let annotation = || if is_self { name(self.owner) } else { self.annotation(kind) };
+            let offered = |role: &str| op("<generic>", [Expr::External(role.into()), annotation()], at);
+            let is_borrowed = kind.is_some_and(|kind| kind.kind() == "reference_type");
+            let declared_as = match (self.runs_tool(node), is_self) {
+                (true, _) => offered(if is_self || is_borrowed { sources::DESCRIBED } else { sources::DECODED }),
+                // No caller chooses the receiver.
+                (false, true) => Expr::External(SCALAR.into()),
+                (false, false) => annotation(),
+            };
+            let value = op("<as>", [name(&slot), annotation()], at);
             if is_self {
                 body.push(declare("self", value))
             } else {
@@ -227,13 +249,12 @@ impl<'t> Lowering<'t> {
                 name: words.into_iter().find(|word| !word.is_empty()).unwrap_or("_").into(),
                 pattern: Pattern::Name(slot.into()),
                 takes: Takes::One,
-                // No caller chooses the receiver.
-                annotation: Some(if is_self { Expr::External(SCALAR.into()) } else { self.annotation(kind) }),
+                annotation: Some(declared_as),
                 at,
             });
         }
         let dispatches = node.kind() == "function_item" && protocol::dispatches(self.source(node));
-        if dispatches || sources::is_handler(self.source(node.field("parameters"))) {
+        if dispatches || self.runs_tool(node) || sources::is_handler(self.source(node.field("parameters"))) {
             let slots = (0..parameters.len()).map(|index| name(&format!("<parameter {index}>")));
             body.push(Statement::Do(op("<entered>", slots, self.at(node))));
         }

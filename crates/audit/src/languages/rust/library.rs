@@ -17,8 +17,8 @@ pub(super) const VARIANT: &str = "<variant>";
 /// Makes `record` an object of a struct, or of an enum's variant.
 fn of_kind(kind: &Value, record: Value) -> Value {
     let (class, variant) = held(kind, VARIANT).map_or((kind, None), |held| (&held[0], held.get(1)));
-    if let (Value::Class(class), Value::Record(record)) = (class, &record) {
-        record.borrow_mut().class = Some(class.clone());
+    if let Value::Class(class) = class {
+        objects::instantiate(&record, class);
     }
     with_fields(record, variant.map(|name| (VARIANT, name.clone())))
 }
@@ -34,7 +34,7 @@ pub(super) fn variant(flow: &mut Flow, callee: &Value, arguments: &Arguments) ->
 }
 
 fn is_variant(value: &Value, name: &Value) -> Value {
-    let own = held(value, VARIANT).map(|held| held[1].clone()).or_else(|| stored(value, VARIANT));
+    let own = held(value, VARIANT).and_then(|held| held.get(1).cloned()).or_else(|| stored(value, VARIANT));
     own.map(|own| own.equals(name)).unwrap_or_default()
 }
 

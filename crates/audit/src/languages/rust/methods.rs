@@ -16,7 +16,7 @@ const SAME: &str = "as_str as_ref as_mut as_deref as_deref_mut as_slice as_path 
     as_object_mut to_str to_string_lossy to_path_buf to_os_string into_owned into_string into_os_string into try_into \
     borrow borrow_mut deref display cloned copied by_ref peekable rev to_lowercase to_uppercase to_ascii_lowercase \
     to_ascii_uppercase trim_end trim_end_matches strip_suffix with_extension parent ok ok_or ok_or_else map_err context \
-    with_context wrap_err inspect inspect_err transpose lock read write into_inner boxed instrument build";
+    with_context wrap_err inspect inspect_err lock read write into_inner boxed instrument build";
 
 fn is_text(value: &Value) -> bool {
     value.alternatives().iter().any(|value| matches!(value, Value::Text(_)))
@@ -34,9 +34,7 @@ fn is_function(value: &Value) -> bool {
 pub(super) fn items(flow: &Flow, value: &Value) -> Value {
     let value = inner(value);
     match (held(&value, CHARACTERS), &value) {
-        (Some([text]), _) => {
-            Value::list(text.taint().map(|it| Value::Caller(it.clone())).unwrap_or_default().entries())
-        }
+        (Some([text]), _) => Value::list(text::leading(text).entries()),
         (_, Value::Record(_)) => objects::pairs(flow, &value),
         _ if is_list(&value) => value,
         _ if is_text(&value) => flow.list_of([value]),
@@ -59,7 +57,12 @@ pub(super) fn updated(flow: &mut Flow, receiver: &Value, name: &str, arguments: 
         }
         "retain" if is_list(receiver) || is_plain => filtered(flow, &items(flow, receiver), &first),
         _ => {
-            let receiver = if matches!(receiver, Value::Caller(_)) { items(flow, receiver) } else { receiver.clone() };
+            let is_vague = receiver
+                .alternatives()
+                .iter()
+                .all(|it| matches!(it, Value::Caller(_) | Value::Unknown | Value::External(..)));
+            let grows = is_vague && (name != "insert" || matches!(first, Value::Number(_)));
+            let receiver = if grows { items(flow, receiver) } else { receiver.clone() };
             compiled::method(flow, &LIBRARY, &receiver, name, arguments);
             receiver
         }
@@ -111,6 +114,10 @@ fn option(flow: &mut Flow, receiver: &Value, name: &str, [first, second]: &[Valu
             Value::either([if_there(flow, first), outcomes::unless(&is_there, &Value::truth(name == "is_none_or"))])
         }
         "filter" => maybe(passing(flow, &value, first), Value::Unknown),
+        "transpose" => {
+            let passed = Value::either([present(&value), outcomes::unless(&is_there, &Value::truth(true))]);
+            maybe(inner(&value), Value::Test(passed.test()))
+        }
         "then_some" => maybe(first.clone(), receiver.clone()),
         "then" => maybe(apply(flow, first, []), receiver.clone()),
         _ => return None,

@@ -66,8 +66,10 @@ fn declared(flow: &mut Flow, path: &str) -> Option<Value> {
     if let Some(owner) = modules.last().filter(|owner| owner.starts_with(char::is_uppercase)) {
         return match declared(flow, &modules.join("::")) {
             Some(Value::Class(kind)) => objects::method_of(flow, &kind, name).or_else(|| {
-                let is_variant = name.starts_with(char::is_uppercase);
-                is_variant.then(|| compiled::holding(library::VARIANT, [Value::Class(kind), Value::text(name)]))
+                // A derived `default` makes an object as a variant does, but tells nothing of which it is.
+                let variant = name.starts_with(char::is_uppercase).then(|| Value::text(name));
+                let makes = variant.is_some() || *name == "default";
+                makes.then(|| compiled::holding(library::VARIANT, [Value::Class(kind)].into_iter().chain(variant)))
             }),
             _ => names::nearest(flow, from, &format!("{owner}.{name}")),
         };
@@ -124,7 +126,10 @@ impl Language for Rust {
         let full = format!("{}{}", used.as_ref().and_then(Value::literal).unwrap_or(root), &path[root.len()..]);
         let is_foreign = CRATES.split(' ').any(|known| full.split("::").next() == Some(known));
         let is_visible = full.contains("::") || names::recall(flow, module, GLOB).is_some();
-        let own = if is_visible && !is_foreign { declared(flow, &full) } else { None };
-        Some(own.unwrap_or_else(|| Value::external(&full)))
+        Some(if is_visible && !is_foreign {
+            names::resolved(flow, &full, |flow| declared(flow, &full))
+        } else {
+            Value::external(&full)
+        })
     }
 }

@@ -13,6 +13,11 @@ const EXTRACTORS: [&str; 4] = ["Json", "Query", "Path", "Form"];
 /// What an SDK passes to a tool beside the caller's values.
 const CONTEXTS: [&str; 7] = ["Context", "Peer", "CancellationToken", "Meta", "Extension", "State", "Data"];
 
+/// Marks of a type that derives these traits. On a parameter of a tool's method, each says that the value is the
+/// caller's if its type has that mark, or is plain JSON.
+pub(super) const DECODED: &str = "<Deserialize>";
+pub(super) const DESCRIBED: &str = "<JsonSchema>";
+
 pub(super) fn is_handler(parameters: &str) -> bool {
     let takes = |kind: &&str| {
         parameters.match_indices(&format!("{kind}<")).any(|(start, _)| parameters[..start].ends_with([' ', ':']))
@@ -32,6 +37,16 @@ fn kind<'a>(input: &'a Input) -> (&'a str, Option<&'a Value>) {
 pub(super) fn supply(flow: &mut Flow, input: &Input) -> Value {
     match kind(input) {
         ("Parameters", Some(inner)) => input.typed(flow, inner, Reach::Handler),
+        (mark @ (DECODED | DESCRIBED), Some(inner)) => match inner {
+            Value::Class(class) if class.member(mark).is_some() => input.typed(flow, inner, Reach::Handler),
+            Value::External(path, _) if ["Value", "JsonObject", objects::MAP].iter().any(|end| path.ends_with(end)) => {
+                input.typed(flow, inner, Reach::Handler)
+            }
+            Value::External(..) => {
+                supply(flow, &Input { annotation: inner.clone(), called: input.called.clone(), ..*input })
+            }
+            _ => Value::Unknown,
+        },
         (own, Some(inner)) if EXTRACTORS.contains(&own) => input.typed(flow, inner, Reach::Request),
         (own, _) if MCP_REQUESTS.iter().any(|request| own.starts_with(request)) => {
             let [arguments, uri] = ["", "uri"].map(|path| input.source(flow, path, Reach::Handler));
