@@ -1,6 +1,6 @@
 //! Entry points: functions that are registered as tools, and those that only their signature gives away.
 
-use super::{held, holding, names, objects, protocol, tree};
+use super::{held, holding, names, objects, protocol, reach, tree};
 use crate::{
     flow::{Arguments, Closure, Flow, Reach, Value},
     ir::{Function, Site, Statement},
@@ -61,6 +61,8 @@ pub(crate) fn register(flow: &mut Flow, handler: &Value, tool: Option<&str>, sup
             values.push(if by_hand { protocol::supply(flow, &input, handler) } else { supply(flow, &input) });
         }
         flow.handler(function, tool, flow.arguments(values));
+        let key = server_key(flow);
+        names::remember(flow, 0, &key, Value::Null);
     }
     flow.site = outer;
 }
@@ -69,6 +71,21 @@ pub(crate) fn register(flow: &mut Flow, handler: &Value, tool: Option<&str>, sup
 pub(crate) fn dispatch(flow: &mut Flow, called: &Value, name: &Value, supply: Supply) -> Option<Value> {
     register(flow, held(called, TOOL_NAME)?.first()?, Some(name.literal()?), supply);
     Some(Value::truth(false))
+}
+
+fn server_key(flow: &Flow) -> String {
+    format!("<server {}>", names::extension(flow.program, flow.site.module))
+}
+
+/// A parameter of a public function, or of one that the user has declared a source. A server makes names public for
+/// its own other files, so there only the latter count.
+pub(crate) fn declared(flow: &mut Flow, value: &Value, annotation: &Value) -> Value {
+    let (is_lent, key) = (value.taint().is_some_and(|taint| taint.source.reach == Reach::Library), server_key(flow));
+    if is_lent && (names::recall(flow, 0, &key).is_some() || !reach::can_start(flow, value)) {
+        Value::Unknown
+    } else {
+        objects::typed(flow, value, annotation)
+    }
 }
 
 fn tool_key(at: u32) -> String {

@@ -7,6 +7,7 @@ pub(super) mod names;
 pub(super) mod objects;
 pub(super) mod outcomes;
 pub(super) mod protocol;
+mod reach;
 pub(super) mod text;
 pub(super) mod tree;
 

@@ -19,7 +19,7 @@ pub(crate) fn folder(program: &Program, module: ModuleId) -> &str {
     program.module(module).path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
-fn extension(program: &Program, module: ModuleId) -> &str {
+pub(crate) fn extension(program: &Program, module: ModuleId) -> &str {
     program.module(module).path.rsplit('.').next().unwrap_or_default()
 }
 

@@ -157,9 +157,15 @@ pub(crate) fn matches(regex: &Value, text: &Value) -> Value {
     regex_admits(regex).map(|(matching, failing)| text.checked(matching, failing)).unwrap_or_default()
 }
 
-/// Some part of the text, which can start anywhere in it.
+/// Some part of the text, which can start anywhere in it. It is not one of the text's items, so a check on it says
+/// nothing of those.
 pub(crate) fn part(text: &Value) -> Value {
-    text.map(|text| text.taint().map_or_else(|| text.clone(), |taint| Value::Caller(taint.part())))
+    text.map(|text| text.taint().map_or_else(|| text.clone(), |taint| Value::Caller(taint.part().part())))
+}
+
+/// The text before a separator, and the text after it.
+pub(crate) fn halves(text: &Value) -> [Value; 2] {
+    [text.map_taints(&|taint| Taint { admits: taint.admits, ..taint.part().part().part() }), part(text)]
 }
 
 /// Text in which only `kept` is left, so that anything in it can come first.

@@ -44,7 +44,7 @@ impl<'t> Lowering<'t> {
         for node in declarations {
             match node.kind() {
                 "package_clause" => {
-                    self.is_program = self.source(node.first()) == "main";
+                    self.is_private |= self.source(node.first()) == "main";
                     body.push(declare(&format!("<package {}>", self.source(node.first())), Expr::Null));
                 }
                 "import_declaration" => specs(node).into_iter().for_each(|spec| self.import(spec, &mut body)),
@@ -199,7 +199,7 @@ impl<'t> Lowering<'t> {
         let outer = (std::mem::replace(&mut self.results, results), std::mem::take(&mut self.in_switch));
         body.extend(self.statements(node.field("body")));
         (self.results, self.in_switch) = outer;
-        let public = !self.is_program && own.starts_with(char::is_uppercase);
+        let public = !self.is_private && own.starts_with(char::is_uppercase);
         let function = Function { name: own.into(), parameters, body, receiver: None, public, at: at(node) };
         let function = Expr::Function(Arc::new(function));
         // A literal beside a tool's definition is most likely that tool's handler.

@@ -186,7 +186,9 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
         ("strings", "Split" | "SplitN" | "SplitSeq") => {
             flow.split(&first, second.literal().filter(|it| !it.is_empty()))
         }
-        ("strings", "Cut") => outcomes::results([first.clone(), text::part(&first), text::contains(&first, &second)]),
+        ("strings", "Cut") => {
+            outcomes::results(text::halves(&first).into_iter().chain([text::contains(&first, &second)]))
+        }
         ("strings", "CutPrefix") => outcomes::results([text::part(&first), text::starts_with(&first, &second)]),
         ("strings", "TrimSpace") => text::trimmed(&first),
         ("strings", "Trim" | "TrimLeft") => text::trimmed_of(&first, set),

@@ -8,7 +8,7 @@ mod statements;
 
 use super::{
     Fault, Language,
-    compiled::{self, Library, names, objects, tree},
+    compiled::{self, Library, handlers, names, tree},
 };
 use crate::{
     flow::{Arguments, Flow, Value},
@@ -26,8 +26,8 @@ const STANDARD: &str = "bytes context crypto database encoding errors flag fmt i
 
 struct Lowering<'t> {
     text: &'t str,
-    /// The package is `main`, so nothing can import it.
-    is_program: bool,
+    /// The package is `main` or internal, so no other program can import it.
+    is_private: bool,
     results: Results,
     /// A `break` here leaves a `switch`, not a loop.
     in_switch: bool,
@@ -80,12 +80,13 @@ impl Language for Go {
         path.ends_with(".go")
     }
 
-    fn lower(&self, _path: &str, text: &str) -> Result<Vec<Statement>, Fault> {
+    fn lower(&self, path: &str, text: &str) -> Result<Vec<Statement>, Fault> {
         // The grammar wants the last declaration ended, which the compiler does not.
         let ended = format!("{text}\n");
         let tree = tree::parse(&tree_sitter_go::LANGUAGE.into(), &ended)
             .map_err(|fault| Fault { at: fault.at.min(text.len() as Offset), ..fault })?;
-        let mut lowering = Lowering { text: &ended, is_program: false, results: Results::default(), in_switch: false };
+        let is_private = path.split('/').any(|folder| folder == "internal");
+        let mut lowering = Lowering { text: &ended, is_private, results: Results::default(), in_switch: false };
         Ok(lowering.file(tree.root_node()))
     }
 
@@ -110,7 +111,7 @@ impl Language for Go {
 
     fn typed(&self, flow: &mut Flow, value: Value, annotation: &Value) -> Value {
         let is_foreign = matches!(annotation, Value::External(path, _) if path.starts_with('@'));
-        objects::typed(flow, if is_foreign { &Value::Unknown } else { &value }, annotation)
+        handlers::declared(flow, if is_foreign { &Value::Unknown } else { &value }, annotation)
     }
 
     /// An imported name is `@IMPORT.NAME`. A bare one may be in another file of the package.

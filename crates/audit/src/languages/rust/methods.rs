@@ -252,7 +252,7 @@ fn plain(flow: &mut Flow, receiver: &Value, name: &str, [first, second]: &[Value
         "lines" => flow.split(receiver, Some("\n")),
         "split" | "split_terminator" | "rsplit" => flow.split(receiver, first.literal().filter(|it| !it.is_empty())),
         "splitn" => flow.split(receiver, second.literal().filter(|it| !it.is_empty())),
-        "split_once" | "rsplit_once" => maybe(flow.list_of([receiver.clone(), text::part(receiver)]), Value::Unknown),
+        "split_once" | "rsplit_once" => maybe(flow.list_of(text::halves(receiver)), Value::Unknown),
         "split_first" => flow.list_of([receiver.item(0), receiver.slice(1)]),
         "file_name" | "file_stem" | "host_str" => text::part(receiver),
         "canonicalize" => text::absolute(receiver),

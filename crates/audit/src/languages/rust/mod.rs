@@ -12,7 +12,7 @@ mod sources;
 
 use super::{
     Fault, Language,
-    compiled::{self, Library, names, objects, tree},
+    compiled::{self, Library, handlers, names, objects, tree},
 };
 use crate::{
     flow::{Arguments, Flow, Value},
@@ -114,7 +114,7 @@ impl Language for Rust {
     }
 
     fn typed(&self, flow: &mut Flow, value: Value, annotation: &Value) -> Value {
-        objects::typed(flow, &value, annotation)
+        handlers::declared(flow, &value, annotation)
     }
 
     fn external(&self, flow: &mut Flow, path: &str) -> Option<Value> {

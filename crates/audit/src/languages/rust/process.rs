@@ -33,7 +33,7 @@ pub(super) fn start(flow: &mut Flow, command: &Value) {
 pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
     let [first, second] = [0, 1].map(|index| nth(arguments, index));
     let words = match path {
-        _ if path.ends_with("Command::new") && !path.starts_with("clap") => flow.list_of([first]),
+        _ if path.rsplit("::").take(2).eq(["new", "Command"]) && !path.starts_with("clap") => flow.list_of([first]),
         "duct::cmd" => extended(flow, &flow.list_of([first]), &items(flow, &second)),
         _ if path.ends_with("Exec::cmd") => flow.list_of([first]),
         _ if path.ends_with("Exec::shell") || path.starts_with("duct_sh::sh") => {
