@@ -63,6 +63,9 @@ impl Admits {
     /// One of the server's own values, or a number.
     pub const NOTHING: Self = Self { first: 0, any: 0 };
 
+    /// A value that is no string, though its items and fields may be.
+    pub const NO_TEXT: Self = Self { first: 0, any: 1 };
+
     pub fn only(text: &str) -> Self {
         Self { first: characters(text), any: characters(text) }
     }
@@ -93,20 +96,33 @@ impl Admits {
         Self { first: self.any, ..self }
     }
 
+    /// The characters that it rules out everywhere.
+    pub fn excluded(self) -> Characters {
+        !self.any
+    }
+
+    /// The same limit on the first character alone.
+    pub fn at_start(self) -> Self {
+        Self { any: Characters::MAX, ..self }
+    }
+
+    pub fn inverse(self) -> Self {
+        Self { first: !self.first, any: !self.any }
+    }
+
+    /// Whether it has to start in one of a few ways, as after a check of its prefix.
+    pub fn has_prefix(self) -> bool {
+        self.first.count_ones() < 16
+    }
+
     pub fn allows(self, text: &str) -> bool {
         characters(text.get(..1).unwrap_or_default()) & !self.first == 0 && characters(text) & !self.any == 0
     }
 
     /// What can be in a text that matches `pattern`, and in one that does not.
     pub fn of_pattern(pattern: &str, anchored: Anchored) -> (Self, Self) {
-        // Look-ahead is beyond the parser, but at the start it is the usual way to rule out a dash.
-        if let Some(rest) = pattern.trim_start_matches('^').strip_prefix("(?!-)") {
-            let (matching, _) = Self::of_pattern(&format!("^{rest}"), anchored);
-            return (matching.and(Self::not_starting_with("-")), Self::EVERYTHING);
-        }
-        let Ok(parsed) = regex_syntax::parse(&pattern.replace(r"\Z", r"\z")) else {
-            return (Self::EVERYTHING, Self::EVERYTHING);
-        };
+        let Translated { pattern, not_first, loosened } = translate(pattern);
+        let Ok(parsed) = regex_syntax::parse(&pattern) else { return (Self::EVERYTHING, Self::EVERYTHING) };
         let (admits, empty) = reach(&parsed);
         let starts = anchored != Anchored::Nowhere || parsed.properties().look_set_prefix().contains(Look::Start);
         let ends = anchored == Anchored::Whole || parsed.properties().look_set_suffix().contains(Look::End);
@@ -115,13 +131,25 @@ impl Admits {
             (true, false) if !empty => Self { first: admits.first, ..Self::EVERYTHING },
             _ => Self::EVERYTHING,
         };
-        let alone = single_characters(&parsed);
-        let failing = match (starts, ends) {
+        let matching = Self { first: matching.first & !if starts { not_first } else { 0 }, ..matching };
+        if loosened {
+            return (matching, Self::EVERYTHING);
+        }
+        let branches =
+            if let HirKind::Alternation(parts) = parsed.kind() { parts } else { std::slice::from_ref(&parsed) };
+        (matching, branches.iter().fold(Self::EVERYTHING, |all, branch| all.and(Self::failing(branch, anchored))))
+    }
+
+    fn failing(pattern: &Hir, anchored: Anchored) -> Self {
+        let looks = pattern.properties().look_set();
+        let starts = anchored != Anchored::Nowhere || looks.contains(Look::Start);
+        let ends = anchored == Anchored::Whole || looks.contains(Look::End);
+        let alone = single_characters(pattern);
+        match (starts, ends) {
             (false, false) => Self { first: !alone, any: !alone },
             (true, false) => Self { first: !alone, ..Self::EVERYTHING },
             _ => Self::EVERYTHING,
-        };
-        (matching, failing)
+        }
     }
 }
 
@@ -139,4 +167,73 @@ fn single_characters(pattern: &Hir) -> Characters {
         },
         _ => 0,
     }
+}
+
+struct Translated {
+    pattern: String,
+    /// What a negative look-ahead at the start rules out.
+    not_first: Characters,
+    /// Look-around was dropped, so it matches more than the original.
+    loosened: bool,
+}
+
+/// Rewrites a pattern of Python or JavaScript in the parser's syntax, which has no look-around and more operators.
+fn translate(original: &str) -> Translated {
+    let (mut pattern, mut not_first, mut loosened) = (String::new(), 0, false);
+    let (mut in_class, mut depth, mut look) = (false, 0, None::<(usize, usize, bool)>);
+    let mut rest = original;
+    while let Some(c) = rest.chars().next() {
+        rest = &rest[c.len_utf8()..];
+        match c {
+            '\\' => {
+                let Some(next) = rest.chars().next() else { break };
+                rest = &rest[next.len_utf8()..];
+                match next {
+                    '<' | '>' => pattern.push(next),
+                    'Z' => pattern.push_str(r"\z"),
+                    '0' => pattern.push_str(r"\x00"),
+                    _ => pattern.extend(['\\', next]),
+                }
+                if in_class && "wdsWDS".contains(next) && rest.starts_with('-') {
+                    pattern.push('\\');
+                }
+            }
+            '[' if rest.starts_with(':') && in_class && rest.contains(":]") => {
+                let (name, after) = rest.split_once(']').unwrap_or_default();
+                pattern.push_str(&format!("[{name}]"));
+                rest = after;
+            }
+            '[' | '&' | '~' if in_class => pattern.extend(['\\', c]),
+            '{' if !in_class
+                && !rest.starts_with(|c: char| c.is_ascii_digit())
+                && !pattern.ends_with(['p', 'P', 'x']) =>
+            {
+                pattern.push_str(r"\{")
+            }
+            '(' if !in_class => {
+                depth += 1;
+                let opening = ["?!", "?=", "?<!", "?<="].into_iter().find(|opening| rest.starts_with(opening));
+                if let Some(opening) = opening {
+                    rest = &rest[opening.len()..];
+                    let leads = opening == "?!" && matches!(&*pattern, "" | "^" | r"\A");
+                    look = look.or(Some((depth, pattern.len(), leads)));
+                }
+                pattern.push(c);
+            }
+            ')' if !in_class => {
+                pattern.push(c);
+                if let Some((_, from, leads)) = look.take_if(|(opened, ..)| *opened == depth) {
+                    let inner = regex_syntax::parse(&pattern.split_off(from)).ok().filter(|_| leads);
+                    not_first |= inner.as_ref().map_or(0, single_characters);
+                    loosened = true;
+                }
+                depth = depth.saturating_sub(1);
+            }
+            _ => {
+                in_class = c == '[' || (in_class && c != ']');
+                pattern.push(c);
+            }
+        }
+    }
+    Translated { pattern, not_first, loosened }
 }

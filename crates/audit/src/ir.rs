@@ -1,6 +1,6 @@
 //! The one form that every language is lowered to. It keeps what decides where text goes, and nothing else.
 
-use crate::languages::Language;
+use crate::{languages::Language, outline::Outline};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -73,6 +73,8 @@ pub(crate) enum Expr {
     Block(Vec<Statement>, Box<Expr>),
     /// A module, as its language writes its name.
     Import(Name),
+    /// One name of a module. Bound to a name, it is looked up at first use, so that a cycle of imports resolves.
+    Imported(Arc<[Name; 2]>),
     /// Something that the language's library knows by this path.
     External(Name),
 }
@@ -146,6 +148,7 @@ pub(crate) struct Module {
     pub body: Vec<Statement>,
     /// Where each line starts.
     pub lines: Vec<Offset>,
+    pub outline: Outline,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -164,7 +167,7 @@ impl Module {
     pub fn new(path: String, language: &'static dyn Language, text: Arc<str>, body: Vec<Statement>) -> Self {
         let lines =
             [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at as Offset + 1)).collect();
-        Self { path, language, text, body, lines }
+        Self { outline: Outline::of(&path, language, &body), path, language, text, body, lines }
     }
 
     /// The line and column, both from 1.
@@ -214,6 +217,14 @@ impl Program {
 
     /// Of the modules whose path ends in `suffix`, the one nearest to `from`.
     pub fn ending_in(&self, from: ModuleId, suffix: &str) -> Option<ModuleId> {
+        // Most are below a folder that `from` is in, which spares the search through all files of that name.
+        let path = &self.module(from).path;
+        let mut roots = path.rmatch_indices('/').map(|(at, _)| &path[..=at]).chain([""]);
+        roots.find_map(|root| self.find(&format!("{root}{suffix}"))).or_else(|| self.elsewhere(from, suffix))
+    }
+
+    /// The same, wherever it is.
+    pub fn elsewhere(&self, from: ModuleId, suffix: &str) -> Option<ModuleId> {
         let fits = |id: &ModuleId| {
             self.module(*id).path.strip_suffix(suffix).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
         };

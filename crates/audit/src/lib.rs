@@ -10,6 +10,7 @@ mod files;
 mod flow;
 mod ir;
 mod languages;
+mod outline;
 mod suppress;
 mod verdict;
 
@@ -92,6 +93,7 @@ pub fn audit(paths: &[PathBuf], options: &Options, progress: &(dyn Fn(usize, usi
         report
             .findings
             .sort_by(|a, b| (&a.path, a.line, a.column, &a.parameter).cmp(&(&b.path, b.line, b.column, &b.parameter)));
+        program.modules.into_par_iter().for_each(drop);
         Ok(report)
     })
 }

@@ -1,12 +1,14 @@
 //! Calls: into the program's own functions and classes, or to what a language's library knows.
 
-use super::{Closure, Entry, Facts, Flow, Kind, Taint, Trail, Value, statements::End};
-use crate::ir::{CONSTRUCTOR, Function, Parameter, Takes};
+use super::{Closure, Entry, Facts, Flow, Taint, Trail, Value, statements::End};
+use crate::ir::{Function, Parameter, Takes};
 use std::{rc::Rc, sync::Arc};
 
 const DEEPEST: usize = 24;
 /// A call with no caller's value matters only for the constants and functions that it gives back.
 const DEEPEST_PLAIN: usize = 3;
+/// A call that can start no process matters only as a check, or for the text that it gives back.
+const DEEPEST_QUIET: usize = 5;
 
 #[derive(Clone, Default)]
 pub(crate) struct Arguments {
@@ -19,6 +21,8 @@ pub(super) struct Frame {
     function: *const Function,
     /// How many calls in a row have had no caller's value.
     plain: usize,
+    /// How many calls in a row could start no process.
+    quiet: usize,
     /// Each value that is returned, with what is known there.
     results: Vec<(Value, Facts)>,
 }
@@ -61,11 +65,25 @@ impl Arguments {
             .or_else(|| self.get(index).cloned())
     }
 
+    /// The one at `index`, or null.
+    pub fn at(&self, index: usize) -> Value {
+        self.get(index).cloned().unwrap_or(Value::Null)
+    }
+
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = &Value> {
+        self.positional.iter().map(|entry| &entry.value)
+    }
+
+    /// All but the first `skip`.
+    pub fn after(&self, skip: usize) -> Self {
+        Self { positional: Value::list(self.positional.clone()).slice(skip).entries(), keywords: self.keywords.clone() }
+    }
+
     pub fn is_tainted(&self) -> bool {
         self.keywords.is_tainted() || self.positional.iter().any(|entry| entry.value.is_tainted())
     }
 
-    fn for_parameter(&self, index: usize, parameter: &Parameter) -> Value {
+    pub(super) fn for_parameter(&self, index: usize, parameter: &Parameter) -> Value {
         match parameter.takes {
             Takes::One => self.either(index, &parameter.name).unwrap_or(Value::Null),
             Takes::Rest => Value::list(self.positional.clone()).slice(index),
@@ -79,122 +97,209 @@ impl Flow<'_> {
         Arguments { positional: values.into_iter().map(|value| self.entry(value)).collect(), keywords: Value::Null }
     }
 
-    pub(super) fn give(&mut self, value: Value) {
-        let result = (self.with_facts(value), self.facts.clone());
+    /// Adds to what the current function returns.
+    pub fn give(&mut self, value: Value) {
+        // A validator's verdict often comes back beside a message, in a pair or a small record.
+        match &value {
+            _ if self.facts.is_empty() => {}
+            Value::List(entries) if entries.borrow().len() <= 3 && Rc::strong_count(entries) == 1 => {
+                entries.borrow_mut().iter_mut().for_each(|entry| entry.value = self.facts.tell(&entry.value, true))
+            }
+            Value::Record(record) if Rc::strong_count(record) == 1 => {
+                record.borrow_mut().fields.iter_mut().for_each(|(_, field)| *field = self.facts.tell(field, true))
+            }
+            _ => {}
+        }
+        let result = (self.facts.tell(&value, true), self.facts.clone());
         self.frames.last_mut().into_iter().for_each(|frame| frame.results.push(result.clone()));
     }
 
     pub fn call(&mut self, callee: &Value, arguments: &Arguments) -> Value {
         let (site, before, mut after) = (self.site, self.facts.clone(), None::<Facts>);
+        let mut threw = true;
         let result = callee.map(|callee| {
-            (self.site, self.facts) = (site, before.clone());
+            (self.site, self.facts, self.threw) = (site, before.clone(), false);
             let result = match callee {
                 Value::Function(closure) => self.enter(closure, arguments),
                 Value::Class(kind) => self.construct(kind, arguments),
                 Value::External(path, _) => self.call_external(callee, path, arguments),
-                _ => return Value::Unknown,
+                Value::Null => return Value::Unknown,
+                _ => self.call_unknown(arguments),
             };
+            threw &= self.threw && matches!(callee, Value::Function(_));
             after = Some(after.take().map_or(self.facts.clone(), |facts| facts.or(&self.facts)));
             result
         });
-        (self.site, self.facts) = (site, after.unwrap_or(before));
+        (self.site, self.threw) = (site, threw && after.is_some());
+        self.facts = after.unwrap_or(before);
         result
     }
 
     fn call_external(&mut self, callee: &Value, path: &str, arguments: &Arguments) -> Value {
-        for unsafe_option in self.options.unsafe_options.iter().filter(|known| path.starts_with(&known.module)) {
-            let values = arguments.positional.iter().map(|entry| &entry.value).chain([&arguments.keywords]);
+        for unsafe_option in self.options.unsafe_options.iter().filter(|known| is_in(path, &known.module)) {
+            let values = arguments.values().chain([&arguments.keywords]);
             for holder in values.filter(|value| matches!(value, Value::Record(_))) {
                 let nested = self.member(holder, "options");
                 let value = Value::either([
                     self.member(holder, &unsafe_option.option),
                     self.member(&nested, &unsafe_option.option),
                 ]);
-                self.verdicts.unsafe_option(self.site, unsafe_option, &self.known(value));
+                self.verdicts.unsafe_option(self.site, unsafe_option, &self.known(value), &self.facts);
             }
         }
         let language = self.language();
         let known = language.call(self, path, arguments).or_else(|| language.method(self, callee, "()", arguments));
-        known.unwrap_or_else(|| self.external(&format!("{path}()")))
-    }
-
-    pub fn call_method(&mut self, receiver: &Value, name: &str, arguments: &Arguments) -> Value {
-        let site = self.site;
-        receiver.map(|receiver| {
-            self.site = site;
-            let own = if matches!(receiver, Value::Caller(_) | Value::External(..)) {
-                None
-            } else {
-                self.own_member(receiver, name)
-            };
-            if let Some(method) = own.filter(|method| !matches!(method, Value::Caller(_))) {
-                return self.call(&method, arguments);
-            }
-            self.language().method(self, receiver, name, arguments).unwrap_or_else(|| {
-                let method =
-                    if matches!(receiver, Value::External(..)) { self.member(receiver, name) } else { Value::Unknown };
-                self.call(&method, arguments)
-            })
+        known.unwrap_or_else(|| {
+            self.call_unknown(arguments);
+            self.external(&format!("{path}()"))
         })
     }
 
-    fn construct(&mut self, kind: &Rc<Kind>, arguments: &Arguments) -> Value {
-        let object = self.object(kind);
-        if kind.member(CONSTRUCTOR).is_some() {
-            self.call_method(&object, CONSTRUCTOR, arguments);
-            return object;
-        }
-        let scope = kind.scope.inside();
-        for (index, field) in kind.class.fields.iter().enumerate() {
-            self.bind(&field.pattern, arguments.for_parameter(index, field), &scope, true);
-            let mut value = scope.get(&field.name).unwrap_or_default();
-            if let Some(annotation) = field.annotation.as_ref().filter(|_| value.is_tainted()) {
-                let annotation = self.evaluate(annotation, &kind.scope);
-                value = self.language().typed(self, value, &annotation);
+    /// Code that is not known may call the functions that it is given: a timer, a queue, a lock.
+    fn call_unknown(&mut self, arguments: &Arguments) -> Value {
+        let facts = self.facts.clone();
+        for value in arguments.values() {
+            if matches!(value, Value::Function(closure) if closure.scope.parent.is_some() && self.matters(closure)) {
+                self.call(value, &Arguments::unknown());
             }
-            self.store(&object, &Value::text(&field.name), value);
         }
-        object
+        self.facts = facts;
+        Value::Unknown
+    }
+
+    pub fn call_method(&mut self, receiver: &Value, name: &str, arguments: &Arguments) -> Value {
+        if let Some(result) = self.language().intercept(self, receiver, name, arguments) {
+            self.threw = false;
+            return result;
+        }
+        let Value::Either(receivers) = receiver else { return self.method_of(receiver, name, arguments) };
+        let (site, before, mut results) = (self.site, self.facts.clone(), Vec::new());
+        let is_known =
+            |value: &Value| matches!(value, Value::Record(_) | Value::List(_) | Value::Text(_) | Value::Caller(_));
+        let some_known = receivers.iter().any(is_known);
+        let mut after = None::<Facts>;
+        for receiver in receivers.iter().filter(|one| !(some_known && matches!(one, Value::Null | Value::Test(_)))) {
+            if some_known && matches!(receiver, Value::Unknown) {
+                results.push(Value::Unknown);
+                continue;
+            }
+            (self.site, self.facts) = (site, before.clone());
+            results.push(self.method_of(receiver, name, arguments));
+            let is_object = matches!(receiver, Value::Record(_));
+            after = Some(after.map_or(self.facts.clone(), |facts| {
+                if is_object { facts.or(&self.facts) } else { facts.and(&self.facts) }
+            }));
+        }
+        (self.facts, self.threw) = (after.unwrap_or(before), false);
+        let is_check = results.iter().all(|result| matches!(result, Value::Test(_) | Value::Unknown));
+        let of_text = receivers.iter().any(|receiver| receiver.taints().next().is_some());
+        if is_check && of_text { Value::same_check(&results) } else { Value::either(results) }
+    }
+
+    fn method_of(&mut self, receiver: &Value, name: &str, arguments: &Arguments) -> Value {
+        let is_foreign = matches!(receiver, Value::Caller(_) | Value::External(..));
+        let own = if is_foreign { None } else { self.own_member(receiver, name) };
+        if let Some(method) = own.filter(|method| !matches!(method, Value::Caller(_))) {
+            return self.call(&method, arguments);
+        }
+        if let Some(result) = self.language().method(self, receiver, name, arguments) {
+            self.threw = false;
+            return result;
+        }
+        let method = match receiver {
+            Value::External(..) => self.member(receiver, name),
+            Value::Unknown | Value::Null if arguments.is_tainted() => self.method_by_name(name),
+            _ => Value::Unknown,
+        };
+        self.call(&method, arguments)
+    }
+
+    /// Whether a function can lead to a process start, or to a handler.
+    pub fn matters(&self, closure: &Closure) -> bool {
+        self.relevance.matters(&closure.function)
+    }
+
+    /// Whether a call is worth following, and if so how many in a row have been plain and quiet.
+    fn worth(&mut self, closure: &Closure, arguments: &Arguments) -> Option<(usize, usize)> {
+        let (plain, quiet) = self.frames.last().map_or((0, 0), |frame| (frame.plain, frame.quiet));
+        let recursions = self.frames.iter().filter(|frame| frame.function == Arc::as_ptr(&closure.function)).count();
+        let out_of_steps = self.steps == 0 && !self.refill();
+        self.cut_short |= out_of_steps && self.matters(closure);
+        if out_of_steps || self.frames.len() >= DEEPEST || self.depth > super::DEEPEST_EVALUATION || recursions > 1 {
+            return None;
+        }
+        let matters = self.matters(closure);
+        let weighs = |value: &Value| match value {
+            Value::Function(closure) => self.matters(closure),
+            other => other.is_tainted(),
+        };
+        let weighty = (matters && closure.scope.is_local())
+            || arguments.values().chain([&arguments.keywords]).any(|value| value.holds(&weighs))
+            || (self.serving && closure.receiver.as_ref().is_some_and(Value::is_tainted));
+        let (plain, quiet) = (if weighty { 0 } else { plain + 1 }, if matters { 0 } else { quiet + 1 });
+        (plain <= DEEPEST_PLAIN && quiet <= DEEPEST_QUIET).then_some((plain, quiet))
     }
 
     fn enter(&mut self, closure: &Closure, arguments: &Arguments) -> Value {
-        let function = &closure.function;
-        let captures = || closure.scope.parent.is_some() || closure.receiver.as_ref().is_some_and(Value::is_tainted);
-        let plain = if arguments.is_tainted() || captures() {
-            0
-        } else {
-            self.frames.last().map_or(0, |frame| frame.plain) + 1
-        };
-        let recursions = self.frames.iter().filter(|frame| frame.function == Arc::as_ptr(function)).count();
-        if self.steps == 0 || self.frames.len() >= DEEPEST || plain > DEEPEST_PLAIN || recursions > 1 {
-            return Value::Unknown;
-        }
-        let (scope, site) = (closure.scope.inside(), self.site);
+        let (function, address) = (&closure.function, Arc::as_ptr(&closure.function));
+        let is_entry = self.frames.is_empty() && self.running;
+        let usage = self.usage.entry(address).or_default();
+        usage.called |= !is_entry;
+        let chosen = usage.tool.clone().zip(self.dispatching.clone()).filter(|_| self.facts.tool().is_none());
+        let Some((plain, quiet)) = self.worth(closure, arguments) else { return Value::Unknown };
+        let (scope, site, journal) = (closure.scope.inside(), self.site, self.journal.len());
         if let Some(name) = &function.receiver {
-            scope.names.borrow_mut().insert((**name).into(), closure.receiver.clone().unwrap_or_default());
+            let receiver = closure.receiver.clone().unwrap_or_else(|| self.prototype_in(&closure.scope));
+            scope.names.borrow_mut().insert((**name).into(), receiver);
         }
-        let passed = |taint: &Taint| Taint {
-            trail: Some(Rc::new(Trail { site, function: function.clone(), before: taint.trail.clone() })),
-            ..taint.clone()
+        let passed = |taint: &Taint| {
+            let is_long = std::iter::successors(taint.trail.as_deref(), |trail| trail.before.as_deref()).nth(DEEPEST);
+            let before = taint.trail.clone().filter(|_| is_long.is_none());
+            Taint { trail: Some(Rc::new(Trail { site, function: function.clone(), before })), ..taint.clone() }
         };
-        for (index, parameter) in function.parameters.iter().enumerate() {
-            let value = arguments.for_parameter(index, parameter);
-            self.bind(
-                &parameter.pattern,
-                if self.frames.is_empty() { value } else { value.map_taints(&passed) },
-                &scope,
-                true,
-            );
-        }
-        self.frames.push(Frame { function: Arc::as_ptr(function), plain, results: Vec::new() });
         let before = self.facts.clone();
-        if self.block(&function.body, &scope) == End::Open {
+        if let Some((tool, source)) = chosen {
+            self.facts = before.and(&Facts::of_tool(&source, &tool));
+        }
+        self.frames.push(Frame { function: address, plain, quiet, results: Vec::new() });
+        let is_hidden = is_entry || function.name.starts_with('<');
+        let rest = function.parameters.iter().position(|parameter| parameter.takes == Takes::Rest);
+        for (index, parameter) in function.parameters.iter().enumerate() {
+            let value = match parameter.takes {
+                Takes::One if rest.is_some_and(|rest| index > rest) => {
+                    let unknown = matches!(arguments.keywords, Value::Unknown);
+                    arguments.keyword(&parameter.name).unwrap_or(if unknown { Value::Unknown } else { Value::Null })
+                }
+                Takes::Keywords if matches!(arguments.keywords, Value::Null) => self.record(),
+                Takes::Keywords => {
+                    self.without(&arguments.keywords, function.parameters.iter().map(|other| &*other.name))
+                }
+                _ => arguments.for_parameter(index, parameter),
+            };
+            self.bind(&parameter.pattern, if is_hidden { value } else { value.map_taints(&passed) }, &scope, true);
+        }
+        let end = self.block(&function.body, &scope);
+        if end < End::Returned {
             self.give(Value::Null);
         }
         let results = self.frames.pop().map(|frame| frame.results).unwrap_or_default();
+        let (served, finished) = (self.serving && arguments.is_tainted(), self.steps > 0);
+        let usage = self.usage.entry(address).or_default();
+        (usage.served, usage.explored) = (usage.served || served, usage.explored || finished);
+        // The function's own names end with it, so the open branches need not join them.
+        let own = self.journal.split_off(journal.min(self.journal.len()));
+        self.journal.extend(own.into_iter().filter(|(holder, ..)| !holder.is_within(&scope)));
         // Paths that throw do not come back, so a validator's checks hold after it returns.
-        self.facts = results.iter().map(|(_, facts)| facts.clone()).reduce(|a, b| a.or(&b)).unwrap_or(before);
-        self.site = site;
+        self.facts = results.iter().map(|(_, facts)| facts.clone()).reduce(|a, b| a.or(&b)).unwrap_or(before.clone());
+        if before.tool().is_none() {
+            self.facts = self.facts.without_tool();
+        }
+        (self.site, self.threw) = (site, end == End::Threw && results.is_empty() && !function.body.is_empty());
         Value::either(results.into_iter().map(|(value, _)| value))
     }
+}
+
+/// Whether a path is a module's, or that of something in it.
+fn is_in(path: &str, module: &str) -> bool {
+    path.strip_prefix(module).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '/', ':']))
 }

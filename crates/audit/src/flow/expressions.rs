@@ -1,24 +1,19 @@
-//! Expressions: text, containers, members and comparisons.
+//! Evaluates expressions.
 
-use super::{Arguments, Closure, Entry, Flow, Kind, Scope, Taint, Test, Value, statements::End};
-use crate::{
-    admits::Admits,
-    ir::{Class, Expr, Field, Item, Site},
-};
-use std::{rc::Rc, sync::Arc};
+use super::{Arguments, Closure, Entry, Flow, Scope, Value, statements::End};
+use crate::ir::{Expr, Field, Item, Site};
+use std::rc::Rc;
 
 impl Flow<'_> {
     /// A value with what the checks so far have shown of it. It keeps that wherever it is put.
     pub fn known(&self, value: Value) -> Value {
-        if self.facts.is_empty() {
-            return value;
-        }
-        value.map_taints(&|taint| Taint { admits: taint.admits.and(self.facts.about(taint)), ..taint.clone() })
+        if self.facts.is_empty() { value } else { self.facts.narrow(&value) }
     }
 
     pub fn evaluate(&mut self, expression: &Expr, scope: &Rc<Scope>) -> Value {
         self.steps = self.steps.saturating_sub(1);
         self.site.module = scope.module;
+        self.depth += 1;
         let value = match expression {
             Expr::Inert(parts) => {
                 parts.iter().for_each(|part| _ = self.evaluate(part, scope));
@@ -28,7 +23,9 @@ impl Flow<'_> {
             Expr::Bool(truth) => Value::truth(*truth),
             Expr::Number(number) => Value::Number(*number),
             Expr::Text(text) => Value::text(text),
-            Expr::Name(name) => scope.get(name).unwrap_or_else(|| self.external(name)),
+            Expr::Name(name) => {
+                self.named(scope, name).or_else(|| self.starred(scope, name)).unwrap_or_else(|| self.external(name))
+            }
             Expr::External(path) => self.external(path),
             Expr::Concat(parts) => {
                 Value::concat(&parts.iter().map(|part| self.evaluate(part, scope)).collect::<Vec<_>>())
@@ -41,7 +38,9 @@ impl Flow<'_> {
             Expr::Record(fields) => self.fields(fields, scope),
             Expr::Member(object, name) => {
                 let object = self.evaluate(object, scope);
-                self.member(&object, name)
+                object.map(|object| {
+                    self.language().member(self, object, name).unwrap_or_else(|| self.member(object, name))
+                })
             }
             Expr::Index(parts) => {
                 let [object, key] = parts.each_ref().map(|part| self.evaluate(part, scope));
@@ -57,6 +56,7 @@ impl Flow<'_> {
                 let keywords = if call.keywords.is_empty() { Value::Null } else { self.fields(&call.keywords, scope) };
                 let arguments = Arguments { positional: self.items(&call.arguments, scope), keywords };
                 self.site = Site { module: scope.module, at: call.at };
+                self.threw = false;
                 match method {
                     Some(name) => self.call_method(&target, name, &arguments),
                     None => self.call(&target, &arguments),
@@ -64,7 +64,8 @@ impl Flow<'_> {
             }
             Expr::Function(function) => {
                 let closure = Rc::new(Closure { function: function.clone(), scope: scope.clone(), receiver: None });
-                if function.receiver.is_none() {
+                // A class defines its own methods.
+                if !scope.names.borrow().contains_key(super::CLASS) {
                     self.define(&closure);
                 }
                 Value::Function(closure)
@@ -84,7 +85,8 @@ impl Flow<'_> {
             Expr::Choose(parts) => {
                 let (test, mut results) = (self.evaluate(&parts[0], scope).test(), Vec::new());
                 self.branch(&test, &mut |flow, truth| {
-                    results.push(flow.evaluate(&parts[if truth { 1 } else { 2 }], scope));
+                    let result = flow.evaluate(&parts[if truth { 1 } else { 2 }], scope);
+                    results.push(flow.facts.tell(&result, false));
                     End::Open
                 });
                 Value::either(results)
@@ -99,18 +101,11 @@ impl Flow<'_> {
                 self.block(statements, &scope);
                 self.evaluate(result, &scope)
             }
-            Expr::Import(name) => match self.language().resolve(self.program, scope.module, name) {
-                modules if modules.is_empty() => self.external(name),
-                modules => Value::Modules(modules.into()),
-            },
+            Expr::Import(name) => self.import(scope.module, name),
+            Expr::Imported(import) => self.imported(scope.module, import),
         };
+        self.depth -= 1;
         self.known(value)
-    }
-
-    pub(super) fn define(&mut self, closure: &Rc<Closure>) {
-        if self.seen.insert(Arc::as_ptr(&closure.function)) {
-            self.defined.push_back(closure.clone());
-        }
     }
 
     pub fn external(&mut self, path: &str) -> Value {
@@ -120,47 +115,13 @@ impl Flow<'_> {
         self.language().external(self, path).unwrap_or_else(|| Value::external(path))
     }
 
-    /// `and` if `both`, else `or`.
-    fn logic(&mut self, parts: &[Expr; 2], both: bool, scope: &Rc<Scope>) -> Value {
-        let left = self.evaluate(&parts[0], scope);
-        let (test, mut results) = (left.test(), Vec::new());
-        self.branch(&test, &mut |flow, truth| {
-            let result = if truth == both { flow.evaluate(&parts[1], scope) } else { flow.outcome(&left, truth) };
-            results.push(flow.with_facts(result));
-            End::Open
-        });
-        Value::either(results)
-    }
-
-    /// A value that has just been found true or false.
-    fn outcome(&self, value: &Value, truth: bool) -> Value {
-        let kept = value.alternatives().iter().filter(|value| value.test().known != Some(!truth));
-        Value::either(kept.map(|value| {
-            if !truth || matches!(value, Value::Test(_)) { Value::truth(truth) } else { self.known(value.clone()) }
-        }))
-    }
-
-    /// A truth value that also carries what is known on the path that made it.
-    pub(super) fn with_facts(&self, value: Value) -> Value {
-        value.map(|value| match value {
-            Value::Test(_) | Value::Null if !self.facts.is_empty() => {
-                let test = value.test();
-                Value::Test(Rc::new(Test {
-                    known: test.known,
-                    if_true: self.facts.and(&test.if_true),
-                    if_false: self.facts.and(&test.if_false),
-                }))
-            }
-            other => other.clone(),
-        })
-    }
-
     pub fn add(&self, left: &Value, right: &Value) -> Value {
         let has_list = |value: &Value| value.alternatives().iter().any(|value| matches!(value, Value::List(_)));
         match (left, right) {
             (Value::Number(a), Value::Number(b)) => Value::Number(a.wrapping_add(*b)),
             _ if has_list(left) || has_list(right) => {
-                left.map(|left| Value::list(left.entries().into_iter().chain(right.entries())))
+                let added = self.here(right.entries());
+                left.map(|left| Value::list(left.entries().into_iter().chain(added.iter().cloned())))
             }
             _ => Value::concat([left, right]),
         }
@@ -195,7 +156,14 @@ impl Flow<'_> {
 
     /// Copies the fields of `other` into `record`.
     pub fn merge(&mut self, record: &Value, other: &Value) {
-        for other in other.alternatives() {
+        if let Value::Either(others) = other {
+            // Each of several records may be the one, so none of them overwrites another.
+            let (outer, mut branches) = (self.branches.clone(), (*self.branches).clone());
+            branches.push((0, true));
+            self.branches = Rc::new(branches);
+            others.iter().for_each(|other| self.merge(record, other));
+            self.branches = outer;
+        } else if !record.same(other) {
             if let Value::Record(other) = other {
                 let (fields, others, spread) =
                     (other.borrow().fields.clone(), other.borrow().others.clone(), other.borrow().spread.clone());
@@ -206,128 +174,11 @@ impl Flow<'_> {
                     .for_each(|(key, value)| self.store(record, &key, value));
                 spread.iter().for_each(|value| self.merge(record, value));
             } else if let (Value::Record(record), Value::Caller(_) | Value::Modules(_)) = (record, other) {
-                record.borrow_mut().spread.push(other.clone());
-            }
-        }
-    }
-
-    fn class(&mut self, class: &Arc<Class>, scope: &Rc<Scope>) -> Value {
-        let bases = class.bases.iter().map(|base| self.evaluate(base, scope)).collect();
-        let kind = Rc::new(Kind { class: class.clone(), scope: scope.clone(), bases, members: Default::default() });
-        for (name, member) in &class.members {
-            let value = self.evaluate(member, scope);
-            kind.members.borrow_mut().insert((**name).into(), value);
-        }
-        // Methods that nothing calls are looked into on one object, whose constructor comes first.
-        let object = self.object(&kind);
-        let mut names: Vec<&str> = class.members.iter().map(|(name, _)| &**name).collect();
-        names.sort_by_key(|name| *name != crate::ir::CONSTRUCTOR);
-        for name in names {
-            if let Value::Function(method) = self.member(&object, name) {
-                self.define(&method);
-            }
-        }
-        Value::Class(kind)
-    }
-
-    pub fn object(&self, kind: &Rc<Kind>) -> Value {
-        let object = self.record();
-        if let Value::Record(record) = &object {
-            record.borrow_mut().class = Some(kind.clone());
-        }
-        object
-    }
-
-    pub fn member(&mut self, object: &Value, name: &str) -> Value {
-        object.map(|object| self.own_member(object, name).unwrap_or_default())
-    }
-
-    pub(super) fn own_member(&mut self, object: &Value, name: &str) -> Option<Value> {
-        let found = match object {
-            Value::Caller(taint) => self.known(Value::Caller(taint.field(name))),
-            Value::Record(record) => {
-                let own =
-                    record.borrow().fields.iter().find(|(known, _)| **known == *name).map(|(_, value)| value.clone());
-                let (class, spread) = (record.borrow().class.clone(), record.borrow().spread.clone());
-                own.or_else(|| class?.member(name))
-                    .or_else(|| spread.iter().find_map(|other| self.own_member(other, name)))?
-            }
-            Value::Class(kind) => kind.member(name)?,
-            Value::Modules(modules) => return modules.iter().find_map(|&module| self.module(module).get(name)),
-            Value::External(path, held) if !held.is_empty() && path.len() < 200 => {
-                Value::External(format!("{path}.{name}").into(), held.clone())
-            }
-            Value::External(path, _) => self.external(&format!("{path}.{name}")),
-            _ => return None,
-        };
-        Some(found.map(|found| match found {
-            Value::Function(closure) if closure.function.receiver.is_some() && closure.receiver.is_none() => {
-                Value::Function(Rc::new(Closure {
-                    function: closure.function.clone(),
-                    scope: closure.scope.clone(),
-                    receiver: Some(object.clone()),
-                }))
-            }
-            other => other.clone(),
-        }))
-    }
-
-    pub fn index(&mut self, object: &Value, key: &Value) -> Value {
-        object.map(|object| match (object, key, key.literal()) {
-            (Value::Record(record), _, name) => {
-                let others: Vec<Value> = record.borrow().others.iter().map(|(_, value)| value.clone()).collect();
-                match name {
-                    Some(name) => self.own_member(object, name).unwrap_or_else(|| Value::either(others)),
-                    None => Value::either(record.borrow().fields.iter().map(|(_, value)| value.clone()).chain(others)),
+                let mut record = record.borrow_mut();
+                if record.spread.len() < 16 && !record.spread.iter().any(|known| known.same(other)) {
+                    record.spread.push(other.clone());
                 }
             }
-            (Value::List(_), Value::Number(index), _) => object.item(*index),
-            (Value::List(_), ..) => Value::either(object.entries().into_iter().map(|entry| entry.value)),
-            (_, _, Some(name)) => self.member(object, name),
-            (Value::Caller(taint), ..) => self.known(Value::Caller(taint.field("[]"))),
-            (Value::External(path, _), ..) => Value::External(format!("{path}[]").into(), Rc::new([key.clone()])),
-            _ => Value::Unknown,
-        })
-    }
-}
-
-impl Kind {
-    pub fn member(&self, name: &str) -> Option<Value> {
-        let inherited =
-            || self.bases.iter().find_map(|base| if let Value::Class(base) = base { base.member(name) } else { None });
-        self.members.borrow().get(name).cloned().or_else(inherited)
-    }
-}
-
-impl Value {
-    pub fn negated(&self) -> Value {
-        let test = self.test();
-        Value::Test(Rc::new(Test {
-            known: test.known.map(|known| !known),
-            if_true: test.if_false.clone(),
-            if_false: test.if_true.clone(),
-        }))
-    }
-
-    /// A caller's value that equals one of the server's own is the server's own.
-    pub fn equals(&self, other: &Value) -> Value {
-        match (self, other, self.literal().zip(other.literal())) {
-            (_, _, Some((a, b))) => Value::truth(a == b),
-            (Value::Null, Value::Null, _) => Value::truth(true),
-            (Value::Test(_) | Value::Either(_), Value::Null, _) if !self.is_tainted() => self.negated(),
-            _ if self.is_tainted() == other.is_tainted() => Value::Unknown,
-            _ => if self.is_tainted() { self } else { other }.checked(Admits::NOTHING, Admits::EVERYTHING),
-        }
-    }
-
-    /// An allow list, or a search for one character.
-    pub fn contains(&self, item: &Value) -> Value {
-        match item.literal() {
-            Some(text) if self.is_tainted() && text.len() == 1 => {
-                self.checked(Admits::EVERYTHING, Admits::without(text))
-            }
-            None if !self.is_tainted() => item.checked(Admits::NOTHING, Admits::EVERYTHING),
-            _ => Value::Unknown,
         }
     }
 }

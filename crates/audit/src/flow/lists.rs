@@ -1,41 +1,206 @@
-//! Lists, and the command as it will be: splitting, joining, and items that were added on different branches.
+//! Lists and records as collections: their items, and what mapping and selecting make of them.
 
-use super::{Entry, Flow, Piece, Value};
+use super::{Branches, Entry, Facts, Flow, MOST_ITEMS, Value};
+use std::{cell::RefCell, rc::Rc};
 
-const MOST_COMMANDS: usize = 48;
+/// An entry that is no item. It holds what is known if the selection that made the list is empty.
+const IF_EMPTY: &str = "<if empty>";
 
-/// Whether two items can be in the list at once.
-fn compatible(a: &Entry, b: &Entry) -> bool {
-    !a.branches.iter().any(|(number, side)| b.branches.contains(&(*number, !side)))
+fn many(value: Value) -> Entry {
+    Entry { value, repeats: true, branches: Branches::default() }
+}
+
+fn one(value: Value) -> Entry {
+    Entry { repeats: false, ..many(value) }
 }
 
 impl Value {
+    pub fn list(entries: impl IntoIterator<Item = Entry>) -> Self {
+        Value::List(Rc::new(RefCell::new(entries.into_iter().take(MOST_ITEMS).collect())))
+    }
+
+    /// A list of any number of such values.
+    pub fn repeated(&self) -> Self {
+        Value::list([many(self.clone())])
+    }
+
+    /// Its items. Those of a record are its keys, and those of the server's own text its characters.
+    pub fn entries(&self) -> Vec<Entry> {
+        match self {
+            Value::List(entries) => {
+                entries.borrow().iter().filter(|entry| entry.value.held(IF_EMPTY).is_none()).cloned().collect()
+            }
+            Value::Caller(taint) => vec![many(Value::Caller(taint.field("[]")))],
+            Value::Record(_) => self.keys().entries(),
+            Value::Text(_) if self.literal().is_some_and(|text| text.len() <= 40) => {
+                self.literal().unwrap_or_default().split_inclusive(|_| true).map(|c| one(Value::text(c))).collect()
+            }
+            Value::Either(values) => {
+                let is_list = |value: &&Value| matches!(value, Value::List(_) | Value::Caller(_) | Value::Record(_));
+                let mut lists: Vec<Vec<Entry>> = values.iter().filter(is_list).map(Value::entries).collect();
+                if lists.iter().all(Vec::is_empty) && values.iter().any(|value| matches!(value, Value::Unknown)) {
+                    lists.clear();
+                }
+                if lists.len() < 2 {
+                    return lists.pop().unwrap_or_else(|| vec![many(Value::Unknown)]);
+                }
+                exclusive(lists, Rc::as_ptr(values).addr())
+            }
+            _ => vec![many(Value::Unknown)],
+        }
+    }
+
+    pub(super) fn if_empty(&self) -> Facts {
+        let Value::List(entries) = self else { return Facts::default() };
+        let entries = entries.borrow();
+        let held = entries.iter().filter_map(|entry| entry.value.held(IF_EMPTY)?.first());
+        held.fold(Facts::default(), |all, test| all.and(&test.test().if_false))
+    }
+
+    /// Adds to a list. Its items can then belong to different branches, which [`super::Flow::commands`] sorts out.
+    pub fn extend(&self, entries: &[Entry]) {
+        self.insert(usize::MAX, entries);
+    }
+
+    pub fn insert(&self, index: usize, entries: &[Entry]) {
+        for list in self.alternatives() {
+            if let Value::List(list) = list {
+                let mut list = list.borrow_mut();
+                let (index, room) = (index.min(list.len()), MOST_ITEMS.saturating_sub(list.len()));
+                list.splice(index..index, entries.iter().take(room).cloned());
+            }
+        }
+    }
+
+    /// Removes the first item, and gives it.
+    pub fn shift(&self) -> Value {
+        self.map(|list| {
+            let first = list.item(0);
+            if let Value::List(entries) = list
+                && entries.borrow().first().is_some_and(|entry| !entry.repeats)
+            {
+                entries.borrow_mut().remove(0);
+            }
+            first
+        })
+    }
+
     pub fn item(&self, index: i64) -> Value {
-        let entries = self.entries();
-        let index =
-            if index < 0 { entries.len().saturating_sub(index.unsigned_abs() as usize) } else { index as usize };
-        entries
-            .iter()
-            .take(index)
-            .find(|entry| entry.repeats)
-            .or(entries.get(index))
-            .map(|entry| entry.value.clone())
-            .unwrap_or_default()
+        self.map(|list| {
+            let entries = list.entries();
+            let index =
+                if index < 0 { entries.len().saturating_sub(index.unsigned_abs() as usize) } else { index as usize };
+            let found = entries.iter().take(index).find(|entry| entry.repeats).or(entries.get(index));
+            found.map(|entry| entry.value.clone()).unwrap_or_default()
+        })
+    }
+
+    pub fn any_item(&self) -> Value {
+        Value::either(self.entries().into_iter().map(|entry| entry.value))
     }
 
     /// All but the first `skip` items.
     pub fn slice(&self, skip: usize) -> Value {
-        let entries = self.entries();
-        let skip = entries.iter().take(skip).take_while(|entry| !entry.repeats).count();
-        Value::list(entries.into_iter().skip(skip))
+        self.map(|list| {
+            let entries = list.entries();
+            let skip = entries.iter().take(skip).take_while(|entry| !entry.repeats).count();
+            Value::list(entries.into_iter().skip(skip))
+        })
+    }
+
+    /// A slice of a list or of text, between two positions that may be null or not known.
+    pub fn between(&self, from: &Value, to: &Value) -> Value {
+        let from_start = matches!(from, Value::Null | Value::Number(0));
+        self.map(|value| match (value, from, to) {
+            (Value::List(_), Value::Null | Value::Number(0), Value::Number(to @ 0..)) => {
+                Value::list(value.entries().into_iter().take(*to as usize))
+            }
+            (Value::List(_), Value::Number(from @ 0..), _) => value.slice(*from as usize),
+            (Value::List(_), ..) => value.slice(0),
+            (Value::Caller(taint), _, Value::Number(1)) if from_start => Value::Caller(taint.field("[0]")),
+            _ if from_start && value.literal().is_none() => value.clone(),
+            _ => value.fragment(),
+        })
     }
 
     pub fn join(&self, separator: &Value) -> Value {
-        let join = |list: &Value| {
+        self.map(|list| {
             let entries = list.entries();
-            Value::concat(entries.iter().flat_map(|entry| [separator, &entry.value]).skip(1))
+            let items = entries.iter().flat_map(|entry| std::iter::repeat_n(entry, 1 + usize::from(entry.repeats)));
+            Value::concat(items.flat_map(|entry| [separator, &entry.value]).skip(1))
+        })
+    }
+
+    /// Each key of a record or of a caller's value, with its value.
+    fn keyed(&self) -> Vec<(bool, Value, Value)> {
+        match self {
+            Value::Record(record) => {
+                let record = record.borrow();
+                let fields = record.fields.iter().map(|(name, value)| (false, Value::text(name), value.clone()));
+                let others = record.others.iter().map(|(key, value)| (false, key.clone(), value.clone()));
+                fields.chain(others).chain(record.spread.iter().flat_map(Value::keyed)).collect()
+            }
+            Value::Caller(taint) => vec![(true, Value::Caller(taint.field("[key]")), Value::Caller(taint.field("[]")))],
+            Value::List(_) => {
+                self.entries().into_iter().map(|entry| (entry.repeats, Value::Unknown, entry.value)).collect()
+            }
+            Value::Either(values) => values.iter().filter(|one| !one.is_setting()).flat_map(Value::keyed).collect(),
+            _ => vec![(true, Value::Unknown, Value::Unknown)],
+        }
+    }
+
+    pub fn keys(&self) -> Value {
+        if matches!(self, Value::List(_)) {
+            return self.clone();
+        }
+        Value::list(self.keyed().into_iter().map(|(repeats, key, _)| Entry { repeats, ..one(key) }))
+    }
+
+    pub fn values(&self) -> Value {
+        Value::list(self.keyed().into_iter().map(|(repeats, _, value)| Entry { repeats, ..one(value) }))
+    }
+
+    /// Its keys and values, or positions and items, in pairs.
+    pub fn pairs(&self) -> Value {
+        let pair = |(repeats, key, value)| Entry { repeats, ..one(Value::list([one(key), one(value)])) };
+        Value::list(self.keyed().into_iter().map(pair))
+    }
+
+    pub fn flattened(&self) -> Value {
+        let inner = |entry: Entry| {
+            if !entry.value.alternatives().iter().any(|value| matches!(value, Value::List(_))) {
+                return vec![entry];
+            }
+            let items = entry.value.map(|value| match value {
+                Value::List(_) => value.clone(),
+                other => Value::list([one(other.clone())]),
+            });
+            items.entries().into_iter().map(|item| item.within(&entry.branches)).collect()
         };
-        self.map(join)
+        self.map(|list| Value::list(list.entries().into_iter().flat_map(inner)))
+    }
+}
+
+/// The items of several lists as one, on made-up branches that keep those of different lists apart.
+fn exclusive(lists: Vec<Vec<Entry>>, identity: usize) -> Vec<Entry> {
+    let base = ((identity >> 3) as u32).wrapping_mul(64) | 1 << 31;
+    let mut all = Vec::new();
+    for (index, list) in lists.into_iter().enumerate() {
+        let own: Vec<_> = (0..=index).map(|other| (base.wrapping_add(other as u32), other == index)).collect();
+        all.extend(list.into_iter().map(|entry| entry.within(&own)));
+    }
+    all.truncate(MOST_ITEMS);
+    all
+}
+
+impl Entry {
+    fn within(mut self, branches: &[(u32, bool)]) -> Self {
+        for branch in branches {
+            if !self.branches.contains(branch) && self.branches.len() < 128 {
+                Rc::make_mut(&mut self.branches).push(*branch);
+            }
+        }
+        self
     }
 }
 
@@ -48,74 +213,87 @@ impl Flow<'_> {
         Value::list(values.into_iter().map(|value| self.entry(value)))
     }
 
-    /// Splits text at `separator`, or at white space. A caller's value can hold separators too, and so add items.
-    pub fn split(&self, text: &Value, separator: Option<&str>) -> Value {
-        text.map(|text| {
-            let (mut entries, mut word) = (Vec::new(), Vec::<Piece>::new());
-            let finish = |word: &mut Vec<Piece>, entries: &mut Vec<Entry>| {
-                entries.extend((!word.is_empty()).then(|| self.entry(Value::Text(std::mem::take(word).into()))));
-            };
-            for piece in text.pieces() {
-                match piece {
-                    Piece::Literal(literal) => {
-                        let parts: Vec<&str> = separator.map_or_else(
-                            || literal.split(char::is_whitespace).collect(),
-                            |at| literal.split(at).collect(),
-                        );
-                        for (index, part) in parts.into_iter().enumerate() {
-                            if index > 0 {
-                                finish(&mut word, &mut entries);
-                            }
-                            word.extend((!part.is_empty()).then(|| Piece::Literal(part.into())));
-                        }
-                    }
-                    Piece::Caller(taint)
-                        if taint.quoting == super::Quoting::None
-                            && taint.admits.part().allows(separator.unwrap_or(" ")) =>
-                    {
-                        word.push(Piece::Caller(taint.clone()));
-                        finish(&mut word, &mut entries);
-                        entries.push(Entry { repeats: true, ..self.entry(Value::Caller(taint.part())) });
-                    }
-                    Piece::Caller(taint) => {
-                        word.push(Piece::Caller(super::Taint { quoting: super::Quoting::None, ..taint }))
-                    }
-                    Piece::Unknown => word.push(Piece::Unknown),
-                }
-            }
-            finish(&mut word, &mut entries);
-            Value::list(entries)
-        })
+    /// Items as they are added now: on the open branches, and with what the checks have shown.
+    pub fn here(&self, entries: Vec<Entry>) -> Vec<Entry> {
+        let now = |entry: Entry| Entry { value: self.known(entry.value.clone()), ..entry.within(&self.branches) };
+        entries.into_iter().map(now).collect()
     }
 
-    /// The forms of a list of words that need judging: one around each way in which a caller's value is in it.
-    pub fn commands(&self, words: &Value) -> Vec<Vec<Vec<Piece>>> {
-        let mut commands: Vec<Vec<Vec<Piece>>> = Vec::new();
-        for entries in words.alternatives().iter().map(Value::entries) {
-            let here = self.entry(Value::Unknown);
-            let entries: Vec<&Entry> = entries.iter().filter(|entry| compatible(entry, &here)).collect();
-            let choices = entries
-                .iter()
-                .enumerate()
-                .flat_map(|(index, entry)| entry.value.alternatives().iter().map(move |value| (index, value)));
-            for (chosen, value) in choices.filter(|(index, value)| *index == 0 || value.is_tainted()) {
-                let mut kept = vec![entries[chosen]];
-                let mut command = Vec::new();
-                for (index, entry) in entries.iter().enumerate() {
-                    if index == chosen {
-                        command.extend(std::iter::repeat_n(value.pieces(), 1 + usize::from(entry.repeats)));
-                    } else if kept.iter().all(|other| compatible(entry, other)) {
-                        kept.push(entry);
-                        let values = entry.value.alternatives();
-                        command
-                            .push(values.iter().find(|value| value.literal().is_some()).unwrap_or(&values[0]).pieces());
-                    }
-                }
-                if !commands.contains(&command) && commands.len() < MOST_COMMANDS {
-                    commands.push(command);
-                }
+    /// A record of these keys and values.
+    pub fn record_of<'a>(&mut self, fields: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+        let record = self.record();
+        fields.into_iter().for_each(|(name, value)| self.store(&record, &Value::text(name), value));
+        record
+    }
+
+    /// A record from a list of pairs.
+    pub fn record_from(&mut self, pairs: &Value) -> Value {
+        let record = self.record();
+        for Entry { value: pair, .. } in pairs.entries() {
+            self.store(&record, &pair.item(0), pair.item(1));
+        }
+        record
+    }
+
+    /// Each item, with what `function` gives for it.
+    fn results(&mut self, list: &Value, function: &Value) -> Vec<(Entry, Value)> {
+        let (entries, mut results) = (list.entries(), Vec::new());
+        self.rounds(entries.clone(), |flow, item| {
+            let result = flow.call(function, &flow.arguments([item.clone(), Value::Unknown]));
+            results.push((item, result));
+        });
+        entries.into_iter().zip(results).map(|(entry, (value, result))| (Entry { value, ..entry }, result)).collect()
+    }
+
+    pub fn mapped(&mut self, list: &Value, function: &Value) -> Value {
+        let mapped = self.results(list, function).into_iter().map(|(entry, value)| Entry { value, ..entry });
+        Value::list(mapped.chain(if_empty(list.if_empty())))
+    }
+
+    /// The items that pass a test. If there are none, every item has failed it.
+    pub fn selected(&mut self, list: &Value, test: &Value) -> Value {
+        let (mut kept, mut none) = (Vec::new(), Facts::default());
+        for (entry, result) in self.results(list, test) {
+            let test = result.test();
+            none = none.and(&test.if_false);
+            if test.known != Some(false) {
+                let pair = matches!(&entry.value, Value::List(_)).then(|| entry.value.entries());
+                let narrow = |part: Entry| Entry { value: test.if_true.narrow(&part.value), ..part };
+                let value =
+                    pair.map_or(test.if_true.narrow(&entry.value), |parts| Value::list(parts.into_iter().map(narrow)));
+                kept.push(Entry { value, ..entry });
             }
         }
-        commands
+        Value::list(kept.into_iter().chain(if_empty(none)))
+    }
+
+    /// The first item that passes a test.
+    pub fn found(&mut self, list: &Value, test: &Value) -> Value {
+        let selection = self.selected(list, test);
+        let absent = Value::outcomes(Some(false), Facts::default(), selection.if_empty());
+        // As a truth value alone, a caller's item would claim that all the others are empty too.
+        if selection.is_tainted() && !selection.if_empty().is_empty() {
+            return selection.tested();
+        }
+        Value::either(selection.entries().into_iter().map(|entry| entry.value).chain([absent]))
+    }
+}
+
+fn if_empty(facts: Facts) -> Option<Entry> {
+    (!facts.is_empty()).then(|| one(Value::holding(IF_EMPTY, [Value::outcomes(None, Facts::default(), facts)])))
+}
+
+impl Value {
+    /// Whether any item of a list is true.
+    pub fn any(&self) -> Value {
+        let tests = self.entries().into_iter().map(|entry| entry.value.test());
+        let none = tests.fold(Facts::default(), |all, test| all.and(&test.if_false));
+        Value::outcomes(None, Facts::default(), none.and(&self.if_empty()))
+    }
+
+    /// Whether every item of a list is true.
+    pub fn all(&self) -> Value {
+        let tests = self.entries().into_iter().map(|entry| entry.value.test());
+        Value::outcomes(None, tests.fold(Facts::default(), |all, test| all.and(&test.if_true)), Facts::default())
     }
 }

@@ -4,31 +4,54 @@
 //! point has a budget of steps, which keeps the time linear in the size of the program.
 
 mod calls;
+mod commands;
+mod conditions;
 mod expressions;
 mod lists;
+mod modules;
+mod objects;
+mod sources;
 mod statements;
+mod taint;
+mod text;
 mod value;
 
 pub(crate) use calls::Arguments;
+pub(crate) use modules::STARRED;
+pub(crate) use objects::{CLASS, GETTER};
+pub(crate) use taint::*;
+pub(crate) use text::{ALPHANUMERIC, MATCHED};
 pub(crate) use value::*;
 
 use crate::{
     Options,
-    ir::{Function, ModuleId, Program, Site, Takes},
+    ir::{Function, ModuleId, Program, Site},
     languages::Language,
+    outline::Relevance,
     verdict::Verdicts,
 };
 use argwall_core::Finding;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::{cell::RefCell, collections::VecDeque, rc::Rc, sync::Arc};
+use std::{collections::VecDeque, rc::Rc, sync::Arc};
 
-const HANDLER_STEPS: usize = 400_000;
-const OTHER_STEPS: usize = 4_000;
+/// No call or import is followed from an evaluation that is nested deeper than this, which bounds the stack.
+const DEEPEST_EVALUATION: usize = 4000;
 
-/// A function that callers reach, with the values that they pass.
-struct Handler {
-    function: Value,
-    arguments: Arguments,
+/// Steps come in portions, and only an entry point's own body gets a new one. One costly call cannot starve the next.
+#[derive(Clone, Copy)]
+struct Budget {
+    portion: usize,
+    portions: usize,
+}
+
+const EXPLORING: Budget = Budget { portion: 1_000, portions: 16 };
+const LIBRARY: Budget = Budget { portion: 40_000, portions: 3 };
+const SERVING: Budget = Budget { portion: 200_000, portions: 8 };
+
+impl Budget {
+    fn for_text(self, text: &str) -> Self {
+        Self { portions: self.portions + text.len() / 500, ..self }
+    }
 }
 
 pub(crate) struct Flow<'a> {
@@ -38,18 +61,40 @@ pub(crate) struct Flow<'a> {
     /// The call that is being evaluated.
     pub site: Site,
     pub facts: Facts,
+    /// For a function that wraps another, the one whose parameters callers see.
+    pub wrapped: FxHashMap<*const Closure, (Value, Value)>,
+    relevance: Relevance,
     branches: Branches,
     conditions: u32,
     /// Each assignment inside the open branches, with the value that it replaced.
     journal: Vec<(Rc<Scope>, Rc<str>, Option<Value>)>,
     frames: Vec<calls::Frame>,
+    depth: usize,
     steps: usize,
+    budget: Budget,
+    /// A call that mattered was skipped for want of steps.
+    cut_short: bool,
+    /// The last call always throws.
+    threw: bool,
+    /// An entry point is being run, not a module's top level.
+    running: bool,
+    entry: String,
+    /// The entry point has callers' values.
+    serving: bool,
+    /// A value of the entry point's, to which the choice of a tool is tied.
+    dispatching: Option<Taint>,
+    /// How many process starts have been met.
+    started: usize,
     scopes: FxHashMap<ModuleId, Rc<Scope>>,
-    handlers: VecDeque<Handler>,
+    prototypes: FxHashMap<*const Kind, Value>,
+    methods: FxHashMap<Rc<str>, Vec<Value>>,
+    handlers: VecDeque<sources::Handler>,
+    likely: VecDeque<sources::Handler>,
     /// Functions that have been defined. Those that nothing calls are looked into as well, for they may register tools.
     defined: VecDeque<Rc<Closure>>,
     seen: FxHashSet<*const Function>,
-    entered: FxHashSet<(*const Function, String)>,
+    usage: FxHashMap<*const Function, sources::Usage>,
+    entered: FxHashSet<(*const Function, usize, String)>,
 }
 
 pub(crate) fn analyse(program: &Program, options: &Options, step: &dyn Fn()) -> Vec<Finding> {
@@ -59,43 +104,42 @@ pub(crate) fn analyse(program: &Program, options: &Options, step: &dyn Fn()) -> 
         verdicts: Verdicts::new(program, &options.grammars),
         site: Site { module: 0, at: 0 },
         facts: Facts::default(),
+        wrapped: FxHashMap::default(),
+        relevance: Relevance::of(program, options),
         branches: Branches::default(),
         conditions: 0,
         journal: Vec::new(),
         frames: Vec::new(),
+        depth: 0,
         steps: 0,
+        budget: EXPLORING,
+        cut_short: false,
+        threw: false,
+        running: false,
+        entry: String::new(),
+        serving: false,
+        dispatching: None,
+        started: 0,
         scopes: FxHashMap::default(),
+        prototypes: FxHashMap::default(),
+        methods: FxHashMap::default(),
         handlers: VecDeque::new(),
+        likely: VecDeque::new(),
         defined: VecDeque::new(),
         seen: FxHashSet::default(),
+        usage: FxHashMap::default(),
         entered: FxHashSet::default(),
     };
-    for module in 0..program.modules.len() {
-        flow.module(module);
+    for (id, module) in program.modules.iter().enumerate() {
+        if flow.relevance.needs(module) {
+            flow.module(id);
+        }
         step();
     }
-    let mut public = Vec::new();
-    while let Some(closure) = flow.defined.pop_front() {
-        let name = &*closure.function.name;
-        let declared = options
-            .sources
-            .iter()
-            .any(|source| source.strip_suffix('*').map_or(source == name, |start| name.starts_with(start)));
-        if declared {
-            flow.handler_of_parameters(&Value::Function(closure.clone()), name, Reach::Handler);
-        }
-        flow.run(&Value::Function(closure.clone()), &Arguments::unknown(), OTHER_STEPS);
-        public.extend(closure.function.public.then_some(closure));
-    }
-    // Code with no handlers is a library, whose users' values may be their own callers'.
-    if flow.handlers.is_empty() {
-        public.into_iter().for_each(|closure| {
-            flow.handler_of_parameters(&Value::Function(closure.clone()), &closure.function.name, Reach::Library)
-        });
-    }
-    while let Some(Handler { function, arguments }) = flow.handlers.pop_front() {
-        flow.run(&function, &arguments, HANDLER_STEPS);
-    }
+    let public = flow.explore();
+    let has_handlers = !(flow.handlers.is_empty() && flow.likely.is_empty());
+    let servers = flow.serve();
+    flow.lend(public, has_handlers.then_some(&servers));
     flow.verdicts.finish()
 }
 
@@ -104,89 +148,45 @@ impl Flow<'_> {
         self.program.module(self.site.module).language
     }
 
-    fn run(&mut self, function: &Value, arguments: &Arguments, steps: usize) {
-        (self.steps, self.facts) = (steps, Facts::default());
-        self.call(function, arguments);
+    /// Notes a function for looking into. `true` if it is new, and matters.
+    fn define(&mut self, closure: &Rc<Closure>) -> bool {
+        let is_new = self.matters(closure) && self.seen.insert(Arc::as_ptr(&closure.function));
+        self.defined.extend(is_new.then(|| closure.clone()));
+        is_new
     }
 
-    /// A module's names. Its top level is evaluated at first use, apart from whatever is being evaluated now.
-    pub fn module(&mut self, id: ModuleId) -> Rc<Scope> {
-        if let Some(scope) = self.scopes.get(&id) {
-            return scope.clone();
-        }
-        let scope = Rc::new(Scope { module: id, parent: None, names: RefCell::default() });
-        self.scopes.insert(id, scope.clone());
-        let module = self.program.module(id);
-        let saved = (
-            self.site,
-            std::mem::take(&mut self.facts),
-            std::mem::take(&mut self.branches),
-            std::mem::take(&mut self.journal),
-        );
-        let (frames, steps) = (std::mem::take(&mut self.frames), self.steps);
-        self.site = Site { module: id, at: 0 };
-        for statement in &module.body {
-            self.steps = OTHER_STEPS + module.text.len();
-            self.block(std::slice::from_ref(statement), &scope);
-        }
-        (self.site, self.facts, self.branches, self.journal) = saved;
-        (self.frames, self.steps) = (frames, steps);
-        scope
-    }
-
-    /// A caller's value that comes in at `site`.
-    pub fn source(&self, site: Site, tool: &str, path: &str, reach: Reach) -> Value {
-        let source = Rc::new(Source { site, tool: tool.to_owned(), reach });
-        Value::Caller(Taint {
-            source,
-            path: path.into(),
-            admits: crate::admits::Admits::EVERYTHING,
-            quoting: Quoting::None,
-            trail: None,
-        })
-    }
-
-    /// Notes that callers reach `function` as `tool`, with these arguments.
-    pub fn handler(&mut self, function: &Value, tool: &str, arguments: Arguments) {
-        for function in function.alternatives() {
-            if matches!(function, Value::Function(closure) if self.entered.insert((Arc::as_ptr(&closure.function), tool.to_owned())))
-            {
-                self.handlers.push_back(Handler { function: function.clone(), arguments: arguments.clone() });
+    /// Runs each function that matters with unknown values, to find the handlers. Gives the public ones.
+    fn explore(&mut self) -> Vec<Rc<Closure>> {
+        let mut public = Vec::new();
+        while let Some(closure) = self.defined.pop_front() {
+            let name = &*closure.function.name;
+            let names =
+                |source: &String| source.strip_suffix('*').map_or(source == name, |start| name.starts_with(start));
+            if self.options.sources.iter().any(names) {
+                self.handler_of_parameters(&Value::Function(closure.clone()), name, Reach::Handler);
             }
-        }
-    }
-
-    /// The same, where each parameter is one of the caller's values.
-    pub fn handler_of_parameters(&mut self, function: &Value, tool: &str, reach: Reach) {
-        let Value::Function(closure) = function else { return };
-        let (mut arguments, outer) = (Arguments::default(), self.site);
-        for parameter in &closure.function.parameters {
-            self.site = Site { module: closure.scope.module, at: parameter.at };
-            let mut value = self.source(self.site, tool, &parameter.name, reach);
-            if let Some(annotation) = &parameter.annotation {
-                let annotation = self.evaluate(annotation, &closure.scope);
-                value = self.language().typed(self, value, &annotation);
+            if !self.usage.get(&Arc::as_ptr(&closure.function)).is_some_and(|usage| usage.explored) {
+                self.run(&closure, name, &Arguments::unknown(), EXPLORING);
             }
-            match parameter.takes {
-                Takes::One => arguments.positional.push(self.entry(value)),
-                Takes::Rest => arguments.positional.extend(value.entries()),
-                Takes::Keywords => arguments.keywords = value,
-            }
+            public.extend(closure.function.public.then_some(closure));
         }
-        self.site = outer;
-        self.handler(function, tool, arguments);
+        public
     }
 
-    /// A process start at the current call, with these words.
-    pub fn starts(&mut self, words: &Value) {
-        for words in self.commands(words) {
-            self.verdicts.judge(self.site, &words, &self.facts);
-        }
+    fn run(&mut self, closure: &Rc<Closure>, name: &str, arguments: &Arguments, budget: Budget) {
+        (self.steps, self.budget, self.cut_short) = (budget.portion, budget, false);
+        (self.facts, self.running, self.entry) = (Facts::default(), true, name.to_owned());
+        self.site = Site { module: closure.scope.module, at: closure.function.at };
+        self.call(&Value::Function(closure.clone()), arguments);
+        self.facts = Facts::default();
     }
 
-    /// A process start at the current call, through a shell.
-    pub fn starts_shell(&mut self, script: &Value) {
-        let words = self.list_of([Value::text("/bin/sh"), Value::text("-c"), script.clone()]);
-        self.starts(&words);
+    /// Takes the next portion of steps, if there is one for this place.
+    fn refill(&mut self) -> bool {
+        let granted = self.frames.len() <= usize::from(self.running) && self.budget.portions > 0;
+        if granted {
+            (self.steps, self.budget.portions) = (self.budget.portion, self.budget.portions - 1);
+        }
+        granted
     }
 }

@@ -1,14 +1,11 @@
 //! Statements: bindings, branches and loops, and what is known where their paths meet.
 
-use super::{Facts, Flow, Record, Scope, Test, Value};
-use crate::{
-    admits::Admits,
-    ir::{Expr, Pattern, Statement},
-};
+use super::{Facts, Flow, MOST_ITEMS, Record, Scope, Test, Value};
+use crate::ir::{Expr, Pattern, Statement};
 use std::{cell::RefCell, rc::Rc};
 
 /// How many items of a list a loop's body is evaluated for.
-const MOST_ROUNDS: usize = 64;
+const MOST_ROUNDS: usize = 256;
 
 /// How a path through some statements ends.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -31,44 +28,17 @@ impl Scope {
         Rc::new(Self { module: self.module, parent: Some(self.clone()), names: RefCell::default() })
     }
 
-    fn holder(self: &Rc<Self>, name: &str) -> Option<&Rc<Self>> {
+    pub(super) fn is_within(self: &Rc<Self>, outer: &Rc<Self>) -> bool {
+        std::iter::successors(Some(self), |scope| scope.parent.as_ref()).any(|scope| Rc::ptr_eq(scope, outer))
+    }
+
+    pub(super) fn holder(self: &Rc<Self>, name: &str) -> Option<&Rc<Self>> {
         std::iter::successors(Some(self), |scope| scope.parent.as_ref())
             .find(|scope| scope.names.borrow().contains_key(name))
     }
 
     pub fn get(self: &Rc<Self>, name: &str) -> Option<Value> {
         self.holder(name)?.names.borrow().get(name).cloned()
-    }
-}
-
-impl Value {
-    /// What follows from its being true or false. A caller's value that is false is empty.
-    pub fn test(&self) -> Rc<Test> {
-        let known = match self {
-            Value::Test(test) => return test.clone(),
-            Value::Null => Some(false),
-            Value::Number(number) => Some(*number != 0),
-            Value::Function(_) | Value::Class(_) => Some(true),
-            Value::Either(values) => {
-                let tests: Vec<_> = values.iter().map(Value::test).collect();
-                let side = |truth: bool| {
-                    let possible = tests.iter().filter(|test| test.known != Some(!truth));
-                    possible
-                        .map(|test| if truth { test.if_true.clone() } else { test.if_false.clone() })
-                        .reduce(|a, b| a.or(&b))
-                };
-                let (if_true, if_false) = (side(true), side(false));
-                let known = (if_true.is_none() || if_false.is_none()).then_some(if_true.is_some());
-                return Rc::new(Test {
-                    known,
-                    if_true: if_true.unwrap_or_default(),
-                    if_false: if_false.unwrap_or_default(),
-                });
-            }
-            other if other.taint().is_some() => return other.checked(Admits::EVERYTHING, Admits::NOTHING).test(),
-            other => other.literal().map(|text| !text.is_empty()),
-        };
-        Rc::new(Test { known, ..Test::default() })
     }
 }
 
@@ -85,7 +55,10 @@ impl Flow<'_> {
         match pattern {
             Pattern::Ignore => {}
             Pattern::Name(name) => {
-                self.set(&scope.holder(name).filter(|_| !declare).unwrap_or(scope).clone(), (**name).into(), value)
+                let holder = if declare { scope } else { scope.holder(name).unwrap_or(scope) };
+                let changes =
+                    declare && value.is_setting() && self.program.module(scope.module).outline.reassigns(name);
+                self.set(holder, (**name).into(), if changes { value.or_unknown() } else { value })
             }
             Pattern::Place(Expr::Member(object, name)) => {
                 let object = self.evaluate(object, scope);
@@ -108,11 +81,14 @@ impl Flow<'_> {
                     let part = self.member(&value, name);
                     self.bind(field, part, scope, declare);
                 }
-                rest.iter().for_each(|rest| self.bind(rest, value.clone(), scope, declare));
+                if let Some(rest) = rest {
+                    let others = value.map(|value| self.without(value, fields.iter().map(|(name, _)| &**name)));
+                    self.bind(rest, others, scope, declare);
+                }
             }
             Pattern::Default(pattern, default) => {
-                let may_be_absent =
-                    value.alternatives().iter().any(|value| matches!(value, Value::Null | Value::Unknown));
+                let absent = |value: &Value| matches!(value, Value::Null | Value::Unknown | Value::Caller(_));
+                let may_be_absent = value.alternatives().iter().any(absent);
                 let given = value.alternatives().iter().filter(|value| !matches!(value, Value::Null)).cloned();
                 let value = Value::either(given.chain(may_be_absent.then(|| self.evaluate(default, scope))));
                 self.bind(pattern, value, scope, declare);
@@ -124,6 +100,15 @@ impl Flow<'_> {
         Value::Record(Rc::new(RefCell::new(Record { branches: self.branches.clone(), ..Record::default() })))
     }
 
+    /// A copy of a record that lacks some fields.
+    pub fn without<'a>(&mut self, value: &Value, names: impl Iterator<Item = &'a str>) -> Value {
+        let (copy, names): (_, Vec<_>) = (self.record(), names.collect());
+        let (Value::Record(_), Value::Record(record)) = (value, &copy) else { return value.clone() };
+        self.merge(&copy, value);
+        record.borrow_mut().fields.retain(|(name, _)| !names.contains(&&**name));
+        copy
+    }
+
     /// Sets a field or an item. Inside a branch, the old value remains possible.
     pub fn store(&mut self, object: &Value, key: &Value, value: Value) {
         for object in object.alternatives() {
@@ -132,13 +117,17 @@ impl Flow<'_> {
                     let certain = record.borrow().branches == self.branches;
                     let index = record.borrow().fields.iter().position(|(known, _)| **known == *name);
                     let old = index.filter(|_| !certain).map(|index| record.borrow().fields[index].1.clone());
-                    let field = (name.into(), Value::either(old.into_iter().chain([value.clone()])));
+                    // Another method may have changed an object's setting by the time that it is read.
+                    let changes = record.borrow().class.is_some() && value.is_setting();
+                    let value = if changes { value.or_unknown() } else { value.clone() };
+                    let field = (name.into(), if let Some(old) = old { Value::either([old, value]) } else { value });
                     match index {
                         Some(index) => record.borrow_mut().fields[index] = field,
-                        None => record.borrow_mut().fields.push(field),
+                        None if record.borrow().fields.len() < MOST_ITEMS => record.borrow_mut().fields.push(field),
+                        None => {}
                     }
                 }
-                (Value::Record(record), None) if record.borrow().others.len() < 4 * MOST_ROUNDS => {
+                (Value::Record(record), None) if record.borrow().others.len() < MOST_ROUNDS => {
                     record.borrow_mut().others.push((key.clone(), value.clone()))
                 }
                 (Value::Class(kind), Some(name)) => _ = kind.members.borrow_mut().insert(name.into(), value.clone()),
@@ -148,6 +137,14 @@ impl Flow<'_> {
                 (Value::List(entries), _) => {
                     let index = if let Value::Number(index) = key { *index as usize } else { usize::MAX };
                     entries.borrow_mut().get_mut(index).into_iter().for_each(|entry| entry.value = value.clone());
+                }
+                // The server's own value has replaced the caller's.
+                (Value::Caller(taint), Some(name)) => {
+                    let kept = value.alternatives().iter().flat_map(Value::taints).filter(|_| value.taint().is_some());
+                    let admits = kept.fold(crate::admits::Admits::NOTHING, |all, taint| all.or(taint.admits));
+                    if value.taint().is_some() || !value.is_tainted() {
+                        self.facts = self.facts.and(&Facts::of(&taint.field(name), admits));
+                    }
                 }
                 _ => {}
             }
@@ -185,18 +182,16 @@ impl Flow<'_> {
         self.facts = open.iter().map(|side| side.facts.clone()).reduce(|a, b| a.or(&b)).unwrap_or_default();
         // What a side assigned before it left a loop is still there after the loop.
         let lasting: Vec<&Side> = sides.iter().filter(|side| side.end == end || side.end == End::Left).collect();
-        let mut joined = Vec::new();
+        let mut joined: Vec<(&Rc<Scope>, &Rc<str>, Value)> = Vec::new();
         for (scope, name, _) in lasting.iter().flat_map(|side| &side.assigned) {
+            if joined.iter().any(|(known, known_name, _)| Rc::ptr_eq(*known, scope) && *known_name == name) {
+                continue;
+            }
             let on = |side: &&Side| {
                 let own =
                     side.assigned.iter().find(|(known, known_name, _)| Rc::ptr_eq(known, scope) && known_name == name);
                 let value = own.map(|(_, _, value)| value.clone()).or_else(|| scope.names.borrow().get(name).cloned());
-                value.map(|value| {
-                    value.map_taints(&|taint| super::Taint {
-                        admits: taint.admits.and(side.facts.about(taint)),
-                        ..taint.clone()
-                    })
-                })
+                value.map(|value| side.facts.tell(&side.facts.narrow(&value), false))
             };
             joined.push((scope, name, Value::either(lasting.iter().filter_map(on))));
         }
@@ -205,16 +200,37 @@ impl Flow<'_> {
     }
 
     pub fn block(&mut self, statements: &[Statement], scope: &Rc<Scope>) -> End {
-        statements
-            .iter()
-            .map(|statement| self.statement(statement, scope))
-            .find(|end| *end != End::Open)
-            .unwrap_or(End::Open)
+        self.depth += 1;
+        let end = statements.iter().map(|statement| self.statement(statement, scope)).find(|end| *end != End::Open);
+        self.depth -= 1;
+        end.unwrap_or(End::Open)
+    }
+
+    /// How an expression that has just been evaluated ends: a call of a function that always throws does not come back.
+    pub(super) fn end_of(&self, expression: &Expr) -> End {
+        if self.threw && matches!(expression, Expr::Call(_)) { End::Threw } else { End::Open }
+    }
+
+    /// Runs a loop's body for each item. Once the steps are used up it runs only once, so nested loops stay cheap.
+    pub fn rounds(&mut self, entries: Vec<super::Entry>, mut body: impl FnMut(&mut Self, Value)) {
+        for entry in entries.into_iter().take(MOST_ROUNDS) {
+            let item = self.known(entry.value);
+            body(self, item);
+            if self.steps == 0 && !self.refill() {
+                break;
+            }
+        }
     }
 
     fn statement(&mut self, statement: &Statement, scope: &Rc<Scope>) -> End {
         match statement {
-            Statement::Do(expression) => _ = self.evaluate(expression, scope),
+            Statement::Do(expression) => {
+                self.evaluate(expression, scope);
+                return self.end_of(expression);
+            }
+            Statement::Let(Pattern::Name(name), Expr::Imported(import)) => {
+                self.set(scope, (**name).into(), Value::Imported(import.clone()))
+            }
             Statement::Let(pattern, expression) => {
                 let value = self.evaluate(expression, scope);
                 self.bind(pattern, value, scope, true);
@@ -225,17 +241,21 @@ impl Flow<'_> {
                 return self.branch(&test, &mut |flow, truth| flow.block(if truth { then } else { otherwise }, scope));
             }
             Statement::For(pattern, items, body) => {
-                for entry in self.evaluate(items, scope).entries().into_iter().take(MOST_ROUNDS) {
+                let entries = self.evaluate(items, scope).entries();
+                self.rounds(entries, |flow, item| {
                     // A check in the body holds for every item afterwards, and is true of an empty list too.
-                    let before = self.facts.clone();
-                    self.bind(pattern, entry.value, scope, true);
-                    if self.block(body, scope) != End::Open {
-                        self.facts = before;
+                    let before = flow.facts.clone();
+                    flow.bind(pattern, item, scope, true);
+                    if flow.block(body, scope) != End::Open {
+                        flow.facts = before;
                     }
-                }
+                });
             }
             Statement::Return(expression) => {
                 let value = self.evaluate(expression, scope);
+                if self.end_of(expression) == End::Threw {
+                    return End::Threw;
+                }
                 self.give(value);
                 return End::Returned;
             }

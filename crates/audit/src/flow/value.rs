@@ -1,15 +1,18 @@
 //! What the engine knows of a value.
 
+use super::{Reach, Taint, Test};
 use crate::{
     admits::Admits,
-    ir::{Class, Function, ModuleId, Site},
+    ir::{Class, Function, ModuleId, Name},
 };
 use rustc_hash::FxHashMap;
 use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 /// Past these, alternatives and items that hold nothing of a caller's are dropped.
 const MOST_ALTERNATIVES: usize = 8;
-const MOST_ITEMS: usize = 160;
+pub(super) const MOST_ITEMS: usize = 400;
+/// How many containers a search inside a value looks into.
+const MOST_VISITS: usize = 100;
 
 pub(crate) type Shared<T> = Rc<RefCell<T>>;
 
@@ -34,6 +37,8 @@ pub(crate) enum Value {
     /// language's library gave it, such as a pattern's text.
     External(Rc<str>, Rc<[Value]>),
     Either(Rc<[Value]>),
+    /// An import that has not been looked up. It is only ever found in a scope.
+    Imported(Arc<[Name; 2]>),
 }
 
 #[derive(Clone, PartialEq)]
@@ -84,124 +89,6 @@ pub(crate) struct Scope {
     pub names: RefCell<FxHashMap<Rc<str>, Value>>,
 }
 
-/// Where callers' values come in.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Source {
-    pub site: Site,
-    /// The tool's name, or the function's.
-    pub tool: String,
-    pub reach: Reach,
-}
-
-/// How surely someone untrusted controls a source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Reach {
-    Environment,
-    Library,
-    Request,
-    Handler,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Quoting {
-    None,
-    /// As one word of a POSIX shell.
-    Shell,
-    /// As a JSON string, with its quotes.
-    Json,
-    /// Each `'` is `'\''`, which is right only between single quotes.
-    SingleQuotesEscaped,
-    /// These characters have a backslash in front.
-    Escaped(u128),
-}
-
-#[derive(Clone)]
-pub(crate) struct Taint {
-    pub source: Rc<Source>,
-    /// Which part of the source: `ref`, `options.name`, `files[]`.
-    pub path: Rc<str>,
-    pub admits: Admits,
-    pub quoting: Quoting,
-    pub trail: Option<Rc<Trail>>,
-}
-
-/// The calls that a value has passed through, newest first.
-pub(crate) struct Trail {
-    pub site: Site,
-    pub function: Arc<Function>,
-    pub before: Option<Rc<Trail>>,
-}
-
-/// What is known, on one path through the code, of each caller's value.
-#[derive(Clone, Default)]
-pub(crate) struct Facts(Rc<Vec<(Taint, Admits)>>);
-
-#[derive(Default)]
-pub(crate) struct Test {
-    pub known: Option<bool>,
-    pub if_true: Facts,
-    pub if_false: Facts,
-}
-
-impl PartialEq for Taint {
-    fn eq(&self, other: &Self) -> bool {
-        self.is(other) && self.admits == other.admits && self.quoting == other.quoting
-    }
-}
-
-impl Taint {
-    pub fn is(&self, other: &Self) -> bool {
-        self.path == other.path && self.source.site == other.source.site
-    }
-
-    pub fn field(&self, name: &str) -> Self {
-        let path = match &*self.path {
-            "" => name.into(),
-            path if path.len() > 96 => self.path.clone(),
-            path => format!("{path}{}{name}", if name == "[]" { "" } else { "." }).into(),
-        };
-        Self { path, ..self.clone() }
-    }
-
-    /// A part of its text, which checks on the whole say less about.
-    pub fn part(&self) -> Self {
-        Self { admits: self.admits.part(), ..self.field("[]") }
-    }
-}
-
-impl Facts {
-    pub fn of(taint: &Taint, admits: Admits) -> Self {
-        Self(Rc::new(if admits == Admits::EVERYTHING { Vec::new() } else { vec![(taint.clone(), admits)] }))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn about(&self, taint: &Taint) -> Admits {
-        self.0.iter().filter(|(known, _)| known.is(taint)).fold(Admits::EVERYTHING, |all, (_, admits)| all.and(*admits))
-    }
-
-    pub fn and(&self, other: &Self) -> Self {
-        if other.is_empty() {
-            return self.clone();
-        }
-        let kept = self.0.iter().filter(|(taint, _)| !other.0.iter().any(|(known, _)| known.is(taint))).cloned();
-        Self(Rc::new(
-            kept.chain(other.0.iter().map(|(taint, admits)| (taint.clone(), admits.and(self.about(taint))))).collect(),
-        ))
-    }
-
-    /// What holds whichever of two paths was taken.
-    pub fn or(&self, other: &Self) -> Self {
-        if Rc::ptr_eq(&self.0, &other.0) {
-            return self.clone();
-        }
-        let joined = self.0.iter().map(|(taint, admits)| (taint.clone(), admits.or(other.about(taint))));
-        Self(Rc::new(joined.filter(|(_, admits)| *admits != Admits::EVERYTHING).collect()))
-    }
-}
-
 impl Value {
     pub fn text(text: &str) -> Self {
         Value::Text(Rc::new([Piece::Literal(text.into())]))
@@ -213,17 +100,6 @@ impl Value {
 
     pub fn truth(known: bool) -> Self {
         Value::Test(Rc::new(Test { known: Some(known), ..Test::default() }))
-    }
-
-    /// A check on this value: what it can hold if the check is true, and if it is false.
-    pub fn checked(&self, if_true: Admits, if_false: Admits) -> Self {
-        let facts = |admits| {
-            self.alternatives()
-                .iter()
-                .filter_map(Value::taint)
-                .fold(Facts::default(), |all, taint| all.and(&Facts::of(taint, admits)))
-        };
-        Value::Test(Rc::new(Test { known: None, if_true: facts(if_true), if_false: facts(if_false) }))
     }
 
     pub fn literal(&self) -> Option<&str> {
@@ -256,39 +132,70 @@ impl Value {
         if let Value::Either(values) = self { values } else { std::slice::from_ref(self) }
     }
 
+    /// Whether a caller's text is in it. The environment is the operator's, and does not count.
     pub fn is_tainted(&self) -> bool {
-        self.tainted_within(3)
+        self.holds(&|value| value.taints().any(|taint| taint.source.reach != Reach::Environment))
     }
 
-    fn tainted_within(&self, depth: usize) -> bool {
-        let inner = |value: &Value| depth > 0 && value.tainted_within(depth - 1);
-        match self {
-            Value::Caller(taint) => taint.admits != Admits::NOTHING,
-            Value::Text(pieces) => {
-                pieces.iter().any(|piece| matches!(piece, Piece::Caller(taint) if taint.admits != Admits::NOTHING))
+    /// The callers' values in this text that can still be syntax.
+    pub fn taints(&self) -> impl Iterator<Item = &Taint> {
+        let (whole, pieces) = match self {
+            Value::Caller(taint) => (Some(taint), &[][..]),
+            Value::Text(pieces) => (None, &pieces[..]),
+            _ => (None, &[][..]),
+        };
+        whole.into_iter().chain(pieces.iter().filter_map(Piece::taint)).filter(|taint| taint.admits != Admits::NOTHING)
+    }
+
+    /// Whether it, or something near the top inside it, passes a test.
+    pub fn holds(&self, test: &dyn Fn(&Value) -> bool) -> bool {
+        self.holds_within(4, &mut { MOST_VISITS }, test)
+    }
+
+    fn holds_within(&self, depth: usize, visits: &mut usize, test: &dyn Fn(&Value) -> bool) -> bool {
+        if matches!(self, Value::List(_) | Value::Record(_) | Value::External(..)) {
+            if depth == 0 || *visits == 0 {
+                return false;
             }
+            *visits -= usize::from(!matches!(self, Value::External(_, held) if held.is_empty()));
+        }
+        let mut inner = |value: &Value| value.holds_within(depth - 1, visits, test);
+        match self {
             Value::List(entries) => entries.borrow().iter().any(|entry| inner(&entry.value)),
             Value::Record(record) => {
                 let record = record.borrow();
-                record
-                    .fields
-                    .iter()
-                    .map(|(_, value)| value)
-                    .chain(record.others.iter().map(|(_, value)| value))
-                    .chain(&record.spread)
-                    .any(inner)
+                let others = record.others.iter().flat_map(|(key, value)| [key, value]);
+                record.spread.iter().chain(record.fields.iter().map(|(_, value)| value)).chain(others).any(inner)
             }
             Value::External(_, held) => held.iter().any(inner),
-            Value::Either(values) => values.iter().any(|value| value.tainted_within(depth)),
-            _ => false,
+            Value::Either(values) => values.iter().any(|value| value.holds_within(depth, visits, test)),
+            other => test(other),
         }
     }
 
-    fn same(&self, other: &Value) -> bool {
+    /// The values that a language's library gave to something outside the program, if it has this path.
+    pub fn held(&self, path: &str) -> Option<&[Value]> {
+        match self {
+            Value::External(own, held) if **own == *path => Some(held),
+            _ => None,
+        }
+    }
+
+    pub fn holding(path: &str, held: impl IntoIterator<Item = Value>) -> Self {
+        Value::External(path.into(), held.into_iter().collect())
+    }
+
+    /// A field that a record has itself.
+    pub fn field(&self, name: &str) -> Option<Value> {
+        let Value::Record(record) = self else { return None };
+        record.borrow().fields.iter().find(|(known, _)| **known == *name).map(|(_, value)| value.clone())
+    }
+
+    pub(super) fn same(&self, other: &Value) -> bool {
         match (self, other) {
             (Value::Unknown, Value::Unknown) | (Value::Null, Value::Null) => true,
             (Value::Number(a), Value::Number(b)) => a == b,
-            (Value::Test(a), Value::Test(b)) => Rc::ptr_eq(a, b),
+            (Value::Test(a), Value::Test(b)) => Rc::ptr_eq(a, b) || (a.known == b.known && a.is_bare() && b.is_bare()),
             (Value::Text(a), Value::Text(b)) => a == b,
             (Value::Caller(a), Value::Caller(b)) => a == b,
             (Value::List(a), Value::List(b)) => Rc::ptr_eq(a, b),
@@ -305,22 +212,13 @@ impl Value {
         let mut all: Vec<Value> = Vec::new();
         for value in values {
             for alternative in value.alternatives() {
-                if !all.iter().any(|known| known.same(alternative)) {
+                if all.len() < MOST_ITEMS && !all.iter().any(|known| known.same(alternative)) {
                     all.push(alternative.clone());
                 }
             }
         }
         if all.len() > MOST_ALTERNATIVES {
-            // A command that is built up step by step is longest, and holds the most, in its last form.
-            let weight = |value: &Value| match value {
-                Value::Text(pieces) => 1 + 2 * pieces.iter().filter(|piece| matches!(piece, Piece::Caller(_))).count(),
-                Value::Function(_) | Value::Record(_) | Value::Class(_) => usize::MAX,
-                other => 2 * usize::from(other.is_tainted()),
-            };
-            all.sort_by_cached_key(|value| std::cmp::Reverse(weight(value)));
-            all.truncate(
-                all.iter().filter(|value| weight(value) == usize::MAX).count().clamp(MOST_ALTERNATIVES, MOST_ITEMS),
-            );
+            thin(&mut all);
         }
         if all.len() > 1 { Value::Either(all.into()) } else { all.pop().unwrap_or_default() }
     }
@@ -350,74 +248,44 @@ impl Value {
     pub fn narrowed(&self, admits: Admits) -> Self {
         self.map_taints(&|taint| Taint { admits: taint.admits.and(admits), ..taint.clone() })
     }
+}
 
-    pub fn quoted(&self, quoting: Quoting) -> Self {
-        self.map_taints(&|taint| Taint { quoting, ..taint.clone() })
+impl Piece {
+    pub fn taint(&self) -> Option<&Taint> {
+        if let Piece::Caller(taint) = self { Some(taint) } else { None }
     }
+}
 
-    /// As text, for a value that is not a choice.
-    pub fn pieces(&self) -> Vec<Piece> {
-        match self {
-            Value::Text(pieces) => pieces.to_vec(),
-            Value::Caller(taint) => vec![Piece::Caller(taint.clone())],
-            Value::Number(number) => vec![Piece::Literal(number.to_string().into())],
-            _ => vec![Piece::Unknown],
+/// Drops the alternatives that add least. Each caller's value stays in at least one.
+fn thin(all: &mut Vec<Value>) {
+    // Dropping a truth value would claim that its path cannot be taken, so these are joined.
+    let tests: Vec<Value> = all.extract_if(.., |value| matches!(value, Value::Test(_) | Value::Null)).collect();
+    // A command that is built up step by step is longest, and holds the most, in its last form.
+    all.sort_by_cached_key(|value| std::cmp::Reverse(value.taints().count()));
+    let (mut covered, mut plain, mut containers) = (Vec::<Taint>::new(), 0, 0);
+    all.retain(|value| match value {
+        Value::Function(_) | Value::Class(_) => true,
+        Value::Record(_) | Value::List(_) => {
+            containers += 1;
+            containers <= 8 * MOST_ALTERNATIVES
         }
-    }
-
-    pub fn concat<'a>(parts: impl IntoIterator<Item = &'a Value>) -> Self {
-        parts.into_iter().fold(Value::Text(Rc::new([])), |left, right| {
-            left.map(|left| {
-                right.map(|right| {
-                    let mut pieces = left.pieces();
-                    for piece in right.pieces() {
-                        match (pieces.last_mut(), piece) {
-                            (_, Piece::Literal(text)) if text.is_empty() => {}
-                            (Some(Piece::Literal(last)), Piece::Literal(text)) if last.len() < 4096 => {
-                                *last = format!("{last}{text}").into()
-                            }
-                            (Some(Piece::Unknown), Piece::Unknown) => {}
-                            (_, piece) => pieces.push(piece),
-                        }
-                    }
-                    pieces.truncate(MOST_ITEMS);
-                    Value::Text(pieces.into())
-                })
-            })
-        })
-    }
-
-    /// Its items, if it is a list or a caller's value.
-    pub fn entries(&self) -> Vec<Entry> {
-        let many = |value| vec![Entry { value, repeats: true, branches: Branches::default() }];
-        match self {
-            Value::List(entries) => entries.borrow().clone(),
-            Value::Caller(taint) => many(Value::Caller(taint.field("[]"))),
-            Value::Either(values) => {
-                let lists = values
-                    .iter()
-                    .filter(|value| matches!(value, Value::List(_) | Value::Caller(_)))
-                    .map(Value::entries);
-                let weight = |entries: &Vec<Entry>| {
-                    (entries.iter().filter(|entry| entry.value.is_tainted()).count(), entries.len())
-                };
-                lists.max_by_key(weight).unwrap_or_else(|| many(Value::Unknown))
-            }
-            _ => many(Value::Unknown),
+        _ => {
+            let before = covered.len();
+            value.taints().for_each(|taint| {
+                if !covered.contains(taint) {
+                    covered.push(taint.clone());
+                }
+            });
+            plain += 1;
+            plain < MOST_ALTERNATIVES || (covered.len() > before && plain < 8 * MOST_ALTERNATIVES)
         }
-    }
-
-    pub fn list(entries: impl IntoIterator<Item = Entry>) -> Self {
-        Value::List(Rc::new(RefCell::new(entries.into_iter().take(MOST_ITEMS).collect())))
-    }
-
-    /// Adds to a list. Its items can then belong to different branches, which [`super::Flow::commands`] sorts out.
-    pub fn extend(&self, entries: &[Entry]) {
-        for list in self.alternatives() {
-            if let Value::List(list) = list {
-                let room = MOST_ITEMS.saturating_sub(list.borrow().len());
-                list.borrow_mut().extend(entries.iter().take(room).cloned());
-            }
+    });
+    for known in [Some(true), Some(false), None] {
+        let alike: Rc<[Value]> = tests.iter().filter(|test| test.test().known == known).cloned().collect();
+        match &*alike {
+            [] => {}
+            [only] => all.push(only.clone()),
+            _ => all.push(Value::Test(Value::Either(alike).test())),
         }
     }
 }

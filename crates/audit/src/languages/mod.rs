@@ -7,6 +7,7 @@ mod rust;
 use crate::{
     flow::{Arguments, Flow, Value},
     ir::{ModuleId, Offset, Program, Statement},
+    outline::Interest,
 };
 
 static LANGUAGES: &[&dyn Language] = &[&go::Go, &rust::Rust];
@@ -38,6 +39,32 @@ pub(crate) trait Language: Sync {
 
     /// Something outside the program that is a value in itself, such as the environment.
     fn external(&self, _flow: &mut Flow, _path: &str) -> Option<Value> {
+        None
+    }
+
+    /// What a function that mentions this name or module may do. Code that can reach no process start is skipped.
+    fn interest(&self, _name: &str) -> Interest {
+        Interest::Starts
+    }
+
+    /// A name that a module gives to others.
+    fn exported(&self, flow: &mut Flow, module: ModuleId, name: &str) -> Option<Value> {
+        let scope = flow.module(module);
+        flow.named(&scope, name)
+    }
+
+    /// A member that the language provides, such as a length.
+    fn member(&self, _flow: &mut Flow, _object: &Value, _name: &str) -> Option<Value> {
+        None
+    }
+
+    /// Asked before every call of a method, even one that the program defines: a bundle has its SDK inside it.
+    fn intercept(&self, _flow: &mut Flow, _receiver: &Value, _name: &str, _arguments: &Arguments) -> Option<Value> {
+        None
+    }
+
+    /// A call of a class whose objects a library makes, such as an enumeration.
+    fn instance(&self, _flow: &mut Flow, _class: &Value, _arguments: &Arguments) -> Option<Value> {
         None
     }
 }

@@ -1,0 +1,193 @@
+//! Where callers' values come in: handlers, functions that look like handlers, and a library's public functions.
+
+use super::{Arguments, CLASS, Closure, Flow, LIBRARY, Quoting, Reach, SERVING, Source, Taint, Value};
+use crate::{
+    admits::Admits,
+    ir::{CONSTRUCTOR, Function, ModuleId, Site, Takes},
+};
+use argwall_core::{Finding, Severity, display::brief};
+use rustc_hash::FxHashSet;
+use std::{rc::Rc, sync::Arc};
+
+/// A function that callers reach, with the values that they pass.
+pub(super) struct Handler {
+    closure: Rc<Closure>,
+    tool: String,
+    arguments: Arguments,
+}
+
+/// What has become of a function so far.
+#[derive(Default)]
+pub(super) struct Usage {
+    /// The program calls it.
+    pub called: bool,
+    pub explored: bool,
+    /// A handler has passed it a caller's value.
+    pub served: bool,
+    /// The tool that it carries out.
+    pub tool: Option<Rc<str>>,
+}
+
+impl Flow<'_> {
+    /// A caller's value that comes in at `site`.
+    pub fn source(&self, site: Site, tool: &str, path: &str, reach: Reach) -> Value {
+        Value::Caller(Taint {
+            source: Rc::new(Source { site, tool: tool.to_owned(), reach }),
+            path: path.into(),
+            admits: Admits::EVERYTHING,
+            quoting: Quoting::None,
+            earlier: Quoting::None,
+            removed: Admits::NOTHING,
+            trail: None,
+        })
+    }
+
+    /// The name of the function that is being run as an entry point, for a source that is read inside it.
+    pub fn entry_name(&self) -> &str {
+        &self.entry
+    }
+
+    /// Notes that callers reach `function` as `tool`, with these arguments.
+    pub fn handler(&mut self, function: &Value, tool: &str, arguments: Arguments) {
+        let handlers = self.new_handlers(function, tool, &arguments, true);
+        self.handlers.extend(handlers);
+    }
+
+    /// The same for a function that only looks like a handler. It counts if no real handler leads to it.
+    pub fn likely_handler(&mut self, function: &Value, tool: &str, arguments: Arguments) {
+        self.name_tool(function, tool);
+        let handlers = self.new_handlers(function, tool, &arguments, false);
+        self.likely.extend(handlers);
+    }
+
+    /// Notes that a dispatcher that calls `function` has chosen this tool.
+    pub fn name_tool(&mut self, function: &Value, tool: &str) {
+        for function in function.alternatives().iter().filter(|_| !tool.is_empty()) {
+            if let Value::Function(closure) = function {
+                self.usage.entry(Arc::as_ptr(&closure.function)).or_default().tool.get_or_insert_with(|| tool.into());
+            }
+        }
+    }
+
+    fn new_handlers(&mut self, function: &Value, tool: &str, arguments: &Arguments, sure: bool) -> Vec<Handler> {
+        let mut handlers = Vec::new();
+        for function in function.alternatives() {
+            let Value::Function(closure) = function else { continue };
+            // One wrapper serves many tools, which differ in the functions that it has captured.
+            let names = closure.scope.parent.is_some().then(|| closure.scope.names.borrow());
+            let captured =
+                names.iter().flat_map(|names| names.values()).fold(usize::from(sure), |all, value| match value {
+                    Value::Function(inner) => all ^ Arc::as_ptr(&inner.function).addr(),
+                    _ => all,
+                });
+            if self.entered.insert((Arc::as_ptr(&closure.function), captured, tool.to_owned())) {
+                handlers.push(Handler {
+                    closure: closure.clone(),
+                    tool: tool.to_owned(),
+                    arguments: arguments.clone(),
+                });
+            }
+        }
+        handlers
+    }
+
+    /// Notes that callers reach `function` as `tool`, and that each parameter is one of their values.
+    pub fn handler_of_parameters(&mut self, function: &Value, tool: &str, reach: Reach) {
+        let Value::Function(closure) = function else { return };
+        let arguments = self.parameters(closure, tool, reach);
+        self.handler(function, tool, arguments);
+    }
+
+    /// A caller's value for each parameter, narrowed by its type.
+    pub fn parameters(&mut self, closure: &Closure, tool: &str, reach: Reach) -> Arguments {
+        let (mut arguments, outer) = (Arguments::default(), self.site);
+        for parameter in &closure.function.parameters {
+            self.site = Site { module: closure.scope.module, at: parameter.at };
+            let mut value = self.source(self.site, tool, &parameter.name, reach);
+            if let Some(annotation) = &parameter.annotation {
+                let annotation = self.evaluate(annotation, &closure.scope);
+                value = self.language().typed(self, value, &annotation);
+            }
+            match parameter.takes {
+                Takes::One => arguments.positional.push(self.entry(value)),
+                Takes::Rest => arguments.positional.extend(value.entries()),
+                Takes::Keywords => arguments.keywords = value,
+            }
+        }
+        self.site = outer;
+        arguments
+    }
+
+    /// Runs every handler. Gives the modules that have one which starts a process.
+    pub(super) fn serve(&mut self) -> FxHashSet<ModuleId> {
+        let mut servers = FxHashSet::default();
+        while let Some(Handler { closure, tool, arguments }) = self.handlers.pop_front().or_else(|| self.next_likely())
+        {
+            let name = arguments.values().find_map(Value::taint).cloned();
+            let started = self.started;
+            (self.serving, self.dispatching) = (true, name);
+            self.run(&closure, &tool, &arguments, SERVING);
+            (self.serving, self.dispatching) = (false, None);
+            servers.extend((self.started > started).then_some(closure.scope.module));
+            if self.cut_short {
+                let message =
+                    format!("`{}` is too large to follow to its end, so findings in it may be missing", brief(&tool));
+                let site = Site { module: closure.scope.module, at: closure.function.at };
+                self.verdicts.report(site, None, Finding::new("analysis-limit", Severity::Note, message));
+            }
+        }
+        servers
+    }
+
+    fn next_likely(&mut self) -> Option<Handler> {
+        let usage = &self.usage;
+        let is_new =
+            |handler: &Handler| !usage.get(&Arc::as_ptr(&handler.closure.function)).is_some_and(|usage| usage.served);
+        std::iter::from_fn(|| self.likely.pop_front()).find(is_new)
+    }
+
+    /// Runs public functions with their users' values, which may be those users' callers'.
+    ///
+    /// With no handlers the code is a library, and all count. Otherwise only those do that the program itself has no
+    /// use for, outside the modules that are servers.
+    pub(super) fn lend(&mut self, public: Vec<Rc<Closure>>, servers: Option<&FxHashSet<ModuleId>>) {
+        let constructor_of = |closure: &Closure| match closure.scope.get(CLASS) {
+            Some(Value::Class(kind)) if closure.function.receiver.is_some() => match kind.member(CONSTRUCTOR) {
+                Some(Value::Function(constructor)) => Some((kind, constructor)),
+                _ => None,
+            },
+            _ => None,
+        };
+        let is_used = |function: &Arc<Function>| {
+            self.usage
+                .get(&Arc::as_ptr(function))
+                .is_some_and(|usage| usage.called || usage.served || usage.tool.is_some())
+        };
+        let is_open = |closure: &Rc<Closure>| {
+            let constructed = constructor_of(closure).is_some_and(|(_, constructor)| is_used(&constructor.function));
+            servers.is_none_or(|servers| {
+                !(servers.contains(&closure.scope.module) || is_used(&closure.function) || constructed)
+            })
+        };
+        for closure in public.into_iter().filter(is_open).collect::<Vec<_>>() {
+            let mut closure = closure;
+            self.serving = true;
+            if let Some((kind, constructor)) = constructor_of(&closure) {
+                let object = self.object(&kind);
+                let bind = |method: &Closure| Closure {
+                    function: method.function.clone(),
+                    scope: method.scope.clone(),
+                    receiver: Some(object.clone()),
+                };
+                let arguments = self.parameters(&constructor, &kind.class.name, Reach::Library);
+                self.run(&Rc::new(bind(&constructor)), &kind.class.name, &arguments, LIBRARY);
+                if Arc::ptr_eq(&constructor.function, &closure.function) {
+                    continue;
+                }
+                closure = Rc::new(bind(&closure));
+            }
+            let arguments = self.parameters(&closure, &closure.function.name, Reach::Library);
+            self.run(&closure, &closure.function.name, &arguments, LIBRARY);
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! Text: joining, splitting, quoting and replacing.
+
+use super::{Entry, Flow, MOST_ITEMS, Piece, Quoting, Taint, Value};
+use crate::admits::Admits;
+
+const LONGEST_LITERAL: usize = 4096;
+pub(crate) const ALPHANUMERIC: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+/// In a replacement, the text that was matched.
+pub(crate) const MATCHED: char = '\u{fffc}';
+
+impl Value {
+    pub fn quoted(&self, quoting: Quoting) -> Self {
+        let apply = |value: &Value, quoting| {
+            value.map_taints(&|taint| match (taint.quoting, quoting) {
+                (Quoting::Escaped(a), Quoting::Escaped(b)) => {
+                    Taint { quoting: Quoting::Escaped(a | b), ..taint.clone() }
+                }
+                (_, Quoting::None) => Taint { quoting, earlier: quoting, ..taint.clone() },
+                (earlier, _) => Taint { quoting, earlier, ..taint.clone() },
+            })
+        };
+        self.map(|value| match (value, quoting) {
+            (Value::Text(_), Quoting::Shell) if value.taint().is_none() => {
+                let inner = value.map_literals(&|text| text.replace('\'', r"'\''"));
+                Value::concat([&Value::text("'"), &apply(&inner, Quoting::SingleQuotesEscaped), &Value::text("'")])
+            }
+            (Value::Text(_), Quoting::Json) if value.taint().is_none() => {
+                let inner = value.map_literals(&|text| text.replace('\\', r"\\").replace('"', "\\\""));
+                let escaped = Quoting::Escaped(Admits::without("\\\"\n").excluded());
+                Value::concat([&Value::text("\""), &apply(&inner, escaped), &Value::text("\"")])
+            }
+            _ => apply(value, quoting),
+        })
+    }
+
+    /// Changes the server's own part of this text.
+    pub fn map_literals(&self, change: &dyn Fn(&str) -> String) -> Self {
+        let piece = |piece: &Piece| match piece {
+            Piece::Literal(text) if text.len() < LONGEST_LITERAL => Piece::Literal(change(text).into()),
+            other => other.clone(),
+        };
+        self.map(|value| {
+            if let Value::Text(all) = value { Value::Text(all.iter().map(piece).collect()) } else { value.clone() }
+        })
+    }
+
+    /// After each character that `kept` rules out has been replaced. [`MATCHED`] in `with` stands for that character.
+    pub fn replaced(&self, kept: Admits, with: &str) -> Self {
+        let gone = kept.excluded();
+        let only = (gone.count_ones() == 1).then(|| char::from(gone.trailing_zeros() as u8));
+        let with = only.map_or(with.to_owned(), |only| with.replace(MATCHED, &only.to_string()));
+        match (only, &with.chars().collect::<Vec<_>>()[..]) {
+            (Some('\''), _) if matches!(&*with, r"'\''" | r#"'"'"'"#) => self.quoted(Quoting::SingleQuotesEscaped),
+            (_, ['\\', c]) if *c == MATCHED || only == Some(*c) => self.quoted(Quoting::Escaped(gone)),
+            (Some(only), [a, b]) if only == *a && a == b => self.quoted(Quoting::Doubled(only)),
+            _ if with.contains(MATCHED) => self.clone(),
+            _ => self.map_taints(&|taint| {
+                // What is taken from the front uncovers the next character.
+                let left = if with.is_empty() && !kept.allows("x") { taint.admits.part() } else { taint.admits };
+                let admits = left.and(kept).or(Admits::only(&with).and(Admits::starting_with(&with)));
+                let admits = if taint.admits == Admits::NOTHING { taint.admits } else { admits };
+                Taint { admits, removed: taint.removed.or(kept.inverse()), ..taint.clone() }
+            }),
+        }
+    }
+
+    /// After each `from` has been replaced by `with`.
+    pub fn substituted(&self, from: &str, with: &Value) -> Self {
+        self.map(|value| match (value.literal(), with.literal()) {
+            (Some(template), _) if !from.is_empty() => {
+                let parts: Vec<Value> = template.split(from).take(MOST_ITEMS).map(Value::text).collect();
+                Value::concat(parts.iter().flat_map(|part| [with, part]).skip(1))
+            }
+            (_, Some(with)) if from.len() == 1 => {
+                value.map_literals(&|text| text.replace(from, with)).replaced(Admits::without(from), with)
+            }
+            _ => value.clone(),
+        })
+    }
+
+    /// As part of a URL.
+    pub fn percent_encoded(&self, safe: &str) -> Self {
+        let kept = Admits::only(&format!("{ALPHANUMERIC}-_.~%{safe}"));
+        self.map_taints(&|taint| Taint { admits: taint.admits.and(kept), removed: kept.inverse(), ..taint.clone() })
+    }
+
+    /// As an absolute path, which starts with no dash.
+    pub fn absolute(&self) -> Self {
+        self.map(|path| match path.pieces().first() {
+            Some(Piece::Literal(start)) if start.starts_with('/') => path.clone(),
+            _ => Value::concat([&Value::text("/"), path]),
+        })
+    }
+
+    /// Some part of this text, such as a file's name or a match.
+    pub fn fragment(&self) -> Self {
+        let part = |value: &Value| value.taints().last().map(|taint| Value::Caller(taint.part()));
+        self.map(|value| part(value).unwrap_or_default())
+    }
+
+    /// As JSON. The names of fields are left out.
+    pub fn serialized(&self) -> Self {
+        self.map(|value| match value {
+            Value::Caller(_) | Value::Text(_) => value.quoted(Quoting::Json),
+            Value::List(_) | Value::Record(_) if value.is_tainted() => {
+                let items = value.values().entries().into_iter().map(|entry| entry.value.fragment_of_text());
+                let items: Vec<_> =
+                    items.filter(Value::is_tainted).take(8).map(|item| item.quoted(Quoting::Json)).collect();
+                let comma = Value::text(",");
+                let inner = Value::concat(items.iter().flat_map(|item| [&comma, item]).skip(1));
+                Value::concat([&Value::text("["), &inner, &Value::text("]")])
+            }
+            _ => Value::Unknown,
+        })
+    }
+
+    fn fragment_of_text(&self) -> Self {
+        self.map(|value| if value.taint().is_some() { value.clone() } else { value.fragment() })
+    }
+
+    /// As text, for a value that is not a choice.
+    pub fn pieces(&self) -> Vec<Piece> {
+        match self {
+            Value::Text(pieces) => pieces.to_vec(),
+            Value::Caller(taint) => vec![Piece::Caller(taint.clone())],
+            Value::Number(number) => vec![Piece::Literal(number.to_string().into())],
+            _ => vec![Piece::Unknown],
+        }
+    }
+
+    pub fn concat<'a>(parts: impl IntoIterator<Item = &'a Value>) -> Self {
+        let mut all = vec![Vec::new()];
+        for part in parts {
+            if let Value::Either(choices) = part {
+                let with = |pieces: &Vec<Piece>, choice| {
+                    let mut pieces = pieces.clone();
+                    append(&mut pieces, choice);
+                    Value::Text(pieces.into())
+                };
+                let product = all.iter().flat_map(|pieces| choices.iter().map(move |choice| with(pieces, choice)));
+                all = Value::either(product).alternatives().iter().map(Value::pieces).collect();
+            } else {
+                all.iter_mut().for_each(|pieces| append(pieces, part));
+            }
+        }
+        Value::either(all.into_iter().map(|pieces| Value::Text(pieces.into())))
+    }
+}
+
+fn append(pieces: &mut Vec<Piece>, value: &Value) {
+    for piece in value.pieces() {
+        let room = pieces.len() < MOST_ITEMS;
+        match (pieces.last_mut(), piece) {
+            (_, Piece::Literal(text)) if text.is_empty() => {}
+            (Some(Piece::Literal(last)), Piece::Literal(text)) if last.len() + text.len() < LONGEST_LITERAL => {
+                *last = [&**last, &*text].concat().into()
+            }
+            (Some(Piece::Unknown), Piece::Unknown) => {}
+            (_, piece) => pieces.extend(room.then_some(piece)),
+        }
+    }
+}
+
+/// A list of words that is being read from text.
+#[derive(Default)]
+struct Words {
+    entries: Vec<Entry>,
+    word: Vec<Piece>,
+}
+
+impl Words {
+    fn add(&mut self, flow: &Flow, repeats: bool, piece: Option<Piece>) {
+        self.word.extend(piece);
+        if !self.word.is_empty() {
+            let word = Value::concat([&Value::Text(std::mem::take(&mut self.word).into())]);
+            let value = word.taint().cloned().map_or(word, Value::Caller);
+            self.entries.push(Entry { repeats, ..flow.entry(value) });
+        }
+    }
+
+    /// A caller's value that can hold separators: it ends this word, and adds any number more.
+    fn add_several(&mut self, flow: &Flow, taint: &Taint, separators: &str) {
+        let item = |item: Taint| {
+            let admits = item.admits.and(Admits::without(separators)).and(flow.facts.about(&item));
+            Some(Piece::Caller(Taint { admits, quoting: Quoting::None, ..item }))
+        };
+        self.add(flow, false, item(taint.field("[0]")));
+        self.add(flow, true, item(taint.part()));
+    }
+
+    fn finish(mut self, flow: &Flow) -> Value {
+        self.add(flow, false, None);
+        Value::list(self.entries)
+    }
+}
+
+impl Flow<'_> {
+    /// Splits text at `separator`, or at white space. A caller's value can hold separators too, and so add items.
+    pub fn split(&self, text: &Value, separator: Option<&str>) -> Value {
+        text.map(|text| {
+            if !matches!(text, Value::Text(_) | Value::Caller(_)) {
+                return Value::Unknown;
+            }
+            let mut words = Words::default();
+            for piece in text.pieces() {
+                match piece {
+                    Piece::Literal(literal) => {
+                        let parts: Vec<&str> = match separator {
+                            Some("") => literal.split_inclusive(|_| true).take(MOST_ITEMS).collect(),
+                            Some(separator) => literal.split(separator).take(MOST_ITEMS).collect(),
+                            None => literal.split(char::is_whitespace).take(MOST_ITEMS).collect(),
+                        };
+                        for (index, part) in parts.into_iter().enumerate() {
+                            if index > 0 {
+                                words.add(self, false, None);
+                            }
+                            words.word.extend((!part.is_empty()).then(|| Piece::Literal(part.into())));
+                        }
+                    }
+                    Piece::Caller(taint) if taint.admits.part().allows(separator.unwrap_or(" ")) => {
+                        words.add_several(self, &taint, separator.filter(|one| one.len() == 1).unwrap_or_default())
+                    }
+                    other => words.word.push(other),
+                }
+            }
+            words.finish(self)
+        })
+    }
+
+    /// Splits text into words as a shell would, with quotes but with no operators.
+    pub fn split_words(&self, text: &Value) -> Value {
+        text.map(|text| {
+            if !matches!(text, Value::Text(_) | Value::Caller(_)) {
+                return Value::Unknown;
+            }
+            let (mut words, mut quote) = (Words::default(), None);
+            for piece in text.pieces() {
+                match piece {
+                    Piece::Literal(literal) => {
+                        let mut characters = literal.chars();
+                        while let Some(c) = characters.next() {
+                            let mut keep = |c: char| words.word.push(Piece::Literal(c.to_string().into()));
+                            match (quote, c) {
+                                (None | Some('"'), '\\') => characters.next().into_iter().for_each(&mut keep),
+                                (None, '"' | '\'') => quote = Some(c),
+                                (None, _) if c.is_whitespace() => words.add(self, false, None),
+                                _ if quote == Some(c) => quote = None,
+                                _ => keep(c),
+                            }
+                        }
+                    }
+                    Piece::Caller(taint) => {
+                        let ends = quote.unwrap_or(' ');
+                        let contained = match taint.quoting {
+                            Quoting::Shell | Quoting::Json => quote.is_none(),
+                            Quoting::SingleQuotesEscaped => ends == '\'',
+                            Quoting::Escaped(set) => ends != '\'' && set >> ends as u32 & 1 == 1,
+                            Quoting::None | Quoting::Doubled(_) => false,
+                        };
+                        if contained || !taint.admits.part().allows(&ends.to_string()) {
+                            let quoting = if contained { taint.earlier } else { taint.quoting };
+                            words.word.push(Piece::Caller(Taint { quoting, earlier: Quoting::None, ..taint }));
+                        } else {
+                            words.add_several(self, &taint, "");
+                        }
+                    }
+                    Piece::Unknown => words.word.push(Piece::Unknown),
+                }
+            }
+            words.finish(self)
+        })
+    }
+}
