@@ -4,6 +4,9 @@ use super::{Facts, Flow, Piece, Scope, Taint, Test, Value, statements::End};
 use crate::{admits::Admits, ir::Expr};
 use std::rc::Rc;
 
+/// The scheme of the URL that it holds.
+pub(crate) const SCHEME: &str = "<scheme>";
+
 impl Facts {
     /// A value with what these facts show of it.
     pub fn narrow(&self, value: &Value) -> Value {
@@ -121,6 +124,7 @@ impl Value {
         match (self, other, self.literal().zip(other.literal())) {
             (_, _, Some((a, b))) => Value::truth(a == b),
             (Value::Null, Value::Null, _) => Value::truth(true),
+            (Value::External(..), ..) if self.held(SCHEME).is_some() => self.has_scheme(),
             (Value::Text(_) | Value::List(_) | Value::Record(_) | Value::Function(_), Value::Null, _)
                 if self.taint().is_none() =>
             {
@@ -153,6 +157,9 @@ impl Value {
 
     /// An allow list, a search for one character, or the question whether a caller gave a field.
     pub fn contains(&self, item: &Value) -> Value {
+        if item.held(SCHEME).is_some() {
+            return item.has_scheme();
+        }
         match item.literal() {
             Some(text) if text.len() == 1 => self.checked(Admits::EVERYTHING, Admits::without(text)),
             Some(text @ ("$(" | "${")) => self.checked(Admits::EVERYTHING, Admits::without(&text[1..])),
@@ -170,6 +177,12 @@ impl Value {
                 _ => item.checked(Admits::NOTHING, Admits::EVERYTHING),
             },
         }
+    }
+
+    /// A scheme is the start of its URL, so a URL with a known one starts with a letter.
+    fn has_scheme(&self) -> Value {
+        let url = self.held(SCHEME).and_then(<[Value]>::first).cloned().unwrap_or_default();
+        url.checked(Admits::starting_with("h"), Admits::EVERYTHING)
     }
 
     /// The characters of a text or of a list of single ones.

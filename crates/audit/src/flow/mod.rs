@@ -17,6 +17,7 @@ mod text;
 mod value;
 
 pub(crate) use calls::Arguments;
+pub(crate) use conditions::SCHEME;
 pub(crate) use modules::STARRED;
 pub(crate) use objects::{CLASS, GETTER};
 pub(crate) use taint::*;
@@ -78,7 +79,7 @@ pub(crate) struct Flow<'a> {
     threw: bool,
     /// An entry point is being run, not a module's top level.
     running: bool,
-    entry: String,
+    entry: (String, Site),
     /// The entry point has callers' values.
     serving: bool,
     /// A value of the entry point's, to which the choice of a tool is tied.
@@ -116,7 +117,7 @@ pub(crate) fn analyse(program: &Program, options: &Options, step: &dyn Fn()) -> 
         cut_short: false,
         threw: false,
         running: false,
-        entry: String::new(),
+        entry: (String::new(), Site { module: 0, at: 0 }),
         serving: false,
         dispatching: None,
         started: 0,
@@ -175,10 +176,17 @@ impl Flow<'_> {
 
     fn run(&mut self, closure: &Rc<Closure>, name: &str, arguments: &Arguments, budget: Budget) {
         (self.steps, self.budget, self.cut_short) = (budget.portion, budget, false);
-        (self.facts, self.running, self.entry) = (Facts::default(), true, name.to_owned());
         self.site = Site { module: closure.scope.module, at: closure.function.at };
+        (self.facts, self.running, self.entry) = (Facts::default(), true, (name.to_owned(), self.site));
         self.call(&Value::Function(closure.clone()), arguments);
         self.facts = Facts::default();
+    }
+
+    /// Uses up steps for work that a language's library does. `false` if there were none left.
+    pub fn spend(&mut self, steps: usize) -> bool {
+        let had = self.steps > 0 || self.refill();
+        self.steps = self.steps.saturating_sub(steps);
+        had
     }
 
     /// Takes the next portion of steps, if there is one for this place.

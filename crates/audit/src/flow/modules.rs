@@ -22,6 +22,7 @@ impl Flow<'_> {
         let path = (self.site, take(&mut self.facts), take(&mut self.branches), take(&mut self.journal));
         let run = (take(&mut self.frames), take(&mut self.running), take(&mut self.serving), self.dispatching.take());
         let budget = (self.steps, self.budget, self.cut_short);
+        let entry = std::mem::replace(&mut self.entry, ("<module>".to_owned(), Site { module: id, at: 0 }));
         (self.site, self.steps, self.budget) = (Site { module: id, at: 0 }, 0, EXPLORING.for_text(&module.text));
         for statement in &module.body {
             self.block(std::slice::from_ref(statement), &scope);
@@ -29,6 +30,7 @@ impl Flow<'_> {
         (self.site, self.facts, self.branches, self.journal) = path;
         (self.frames, self.running, self.serving, self.dispatching) = run;
         (self.steps, self.budget, self.cut_short) = budget;
+        self.entry = entry;
         scope
     }
 

@@ -9,6 +9,8 @@ use argwall_core::{Finding, Severity, display::brief};
 use rustc_hash::FxHashSet;
 use std::{rc::Rc, sync::Arc};
 
+const TYPE_STEPS: usize = 5_000;
+
 /// A function that callers reach, with the values that they pass.
 pub(super) struct Handler {
     closure: Rc<Closure>,
@@ -44,7 +46,11 @@ impl Flow<'_> {
 
     /// The name of the function that is being run as an entry point, for a source that is read inside it.
     pub fn entry_name(&self) -> &str {
-        &self.entry
+        &self.entry.0
+    }
+
+    pub fn entry_site(&self) -> Site {
+        self.entry.1
     }
 
     /// Notes that callers reach `function` as `tool`, with these arguments.
@@ -100,7 +106,9 @@ impl Flow<'_> {
 
     /// A caller's value for each parameter, narrowed by its type.
     pub fn parameters(&mut self, closure: &Closure, tool: &str, reach: Reach) -> Arguments {
-        let (mut arguments, outer) = (Arguments::default(), self.site);
+        let (mut arguments, outer, steps) = (Arguments::default(), self.site, self.steps);
+        // Types have steps of their own, since a value that loses its type is a false alarm.
+        self.steps = TYPE_STEPS;
         for parameter in &closure.function.parameters {
             self.site = Site { module: closure.scope.module, at: parameter.at };
             let mut value = self.source(self.site, tool, &parameter.name, reach);
@@ -114,7 +122,7 @@ impl Flow<'_> {
                 Takes::Keywords => arguments.keywords = value,
             }
         }
-        self.site = outer;
+        (self.site, self.steps) = (outer, steps);
         arguments
     }
 

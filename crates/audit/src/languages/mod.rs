@@ -2,7 +2,9 @@
 
 mod compiled;
 mod go;
+mod python;
 mod rust;
+mod scripting;
 
 use crate::{
     flow::{Arguments, Flow, Value},
@@ -10,7 +12,7 @@ use crate::{
     outline::Interest,
 };
 
-static LANGUAGES: &[&dyn Language] = &[&go::Go, &rust::Rust];
+static LANGUAGES: &[&dyn Language] = &[&python::Python, &go::Go, &rust::Rust];
 
 /// Front ends refuse a file that nests deeper than this.
 pub(crate) const DEEPEST: usize = 2000;

@@ -4,3 +4,4 @@
 
 mod compiled;
 mod fixtures;
+mod scripting;

@@ -1,0 +1,324 @@
+//! Where callers' values enter a Python program: MCP's handlers, the agent frameworks' tools, and web requests.
+
+use super::{
+    library::PARTIAL,
+    types::{self, REQUEST, VALIDATOR},
+};
+use crate::{
+    flow::{Arguments, Flow, Reach, TOOL_NAME, Value},
+    ir::{Site, Takes},
+    languages::scripting::{DISPATCHER, TOOLS_CALL, among, is_function, last, literal},
+};
+use std::rc::Rc;
+
+/// A decorator that is waiting for its function. It holds the name that made it, the tool's name, and a schema.
+const REGISTER: &str = "<register>";
+/// The methods by which a framework runs a tool that is a class.
+pub(super) const TOOL_METHODS: &str = "_run _arun forward run execute";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    /// Each parameter is a caller's value.
+    Tool,
+    /// The tool's name, then its arguments.
+    Dispatcher,
+    Route,
+}
+
+fn style(name: &str) -> Option<Style> {
+    Some(match name {
+        "tool"
+        | "prompt"
+        | "resource"
+        | "add_tool"
+        | "add_prompt"
+        | "add_resource_fn"
+        | "function_tool"
+        | "tool_plain"
+        | "kernel_function"
+        | "ai_function"
+        | "beta_tool"
+        | "beta_async_tool"
+        | "from_function"
+        | "from_defaults"
+        | "Tool"
+        | "FunctionTool"
+        | "StructuredTool"
+        | "register_for_llm"
+        | "register_for_execution"
+        | "register_function"
+        | "mcp_tool"
+        | "mcp_prompt"
+        | "mcp_resource"
+        | "read_resource"
+        | "completion" => Style::Tool,
+        "call_tool" | "get_prompt" => Style::Dispatcher,
+        "route" | "get" | "post" | "put" | "patch" | "delete" | "api_route" | "websocket" | "custom_route"
+        | "add_url_rule" | "add_api_route" | "add_route" | "Route" => Style::Route,
+        _ => return None,
+    })
+}
+
+/// The function whose parameters callers see.
+fn unwrapped(flow: &Flow, function: &Value) -> Value {
+    let inner = |value: &Value| match value {
+        Value::Function(closure) => flow.wrapped.get(&Rc::as_ptr(closure)).map(|(_, inner)| inner.clone()),
+        _ => None,
+    };
+    std::iter::successors(Some(function.clone()), inner).take(16).last().unwrap_or_default()
+}
+
+fn wraps(flow: &mut Flow, wrapper: &Value, inner: &Value) {
+    for wrapper in wrapper.alternatives() {
+        if let (Value::Function(closure), Some(Value::Function(own))) = (wrapper, inner.alternatives().first())
+            && !Rc::ptr_eq(closure, own)
+        {
+            flow.wrapped.insert(Rc::as_ptr(closure), (wrapper.clone(), Value::Function(own.clone())));
+        }
+    }
+}
+
+fn register(flow: &mut Flow, function: &Value, style: Style, name: &Value, schema: &Value, sure: bool) {
+    for function in function.alternatives() {
+        let (function, given) = match function.held(PARTIAL) {
+            Some([inner, first, keywords]) => {
+                (inner, Some(Arguments { positional: first.entries(), keywords: keywords.clone() }))
+            }
+            _ => (function, None),
+        };
+        let original = unwrapped(flow, function);
+        let Value::Function(closure) = &original else { continue };
+        let own = if style == Style::Dispatcher { DISPATCHER } else { &closure.function.name };
+        let tool = literal(name).filter(|name| !name.contains([' ', ':'])).unwrap_or(own);
+        let site = Site { module: closure.scope.module, at: closure.function.at };
+        let arguments = match style {
+            Style::Dispatcher => {
+                flow.arguments([TOOL_NAME, "arguments"].map(|path| flow.source(site, tool, path, Reach::Handler)))
+            }
+            _ => by_keyword(flow, &original, tool, style, schema, given),
+        };
+        flow.name_tool(&original, if style == Style::Tool { tool } else { "" });
+        if sure {
+            flow.handler(function, tool, arguments.clone());
+        }
+        // A wrapper may hand its arguments on in a way that cannot be followed.
+        if !sure || !matches!(function, Value::Function(outer) if Rc::ptr_eq(outer, closure)) {
+            flow.likely_handler(&original, tool, arguments);
+        }
+    }
+}
+
+/// A caller's value for each parameter, passed by name as the frameworks do.
+fn by_keyword(
+    flow: &mut Flow,
+    function: &Value,
+    tool: &str,
+    style: Style,
+    schema: &Value,
+    given: Option<Arguments>,
+) -> Arguments {
+    let Value::Function(closure) = function else { return Arguments::unknown() };
+    let all = flow.parameters(closure, tool, if style == Style::Route { Reach::Request } else { Reach::Handler });
+    let given = given.unwrap_or_else(|| flow.arguments([]));
+    let keywords = flow.record();
+    flow.merge(&keywords, &all.keywords);
+    let named = closure.function.parameters.iter().filter(|parameter| parameter.takes != Takes::Keywords);
+    let only = closure.function.parameters.len() == 1;
+    for (parameter, value) in named.zip(all.values()).skip(given.positional.len()) {
+        let (name, is_typed) = (&*parameter.name, parameter.annotation.is_some());
+        let is_number =
+            |route: &str| ["int", "float", "uuid"].iter().any(|kind| route.contains(&format!("<{kind}:{name}>")));
+        let value = match (name, schema) {
+            ("ctx" | "tool_context" | "run_manager" | "self" | "cls", _) if !is_typed || name != "ctx" => {
+                Value::Unknown
+            }
+            ("request", _) if style == Style::Route && !is_typed => Value::external(REQUEST),
+            _ if style == Style::Route && is_number(tool) => Value::Unknown,
+            (_, Value::Class(kind)) => {
+                let mut value = value.clone();
+                if kind.class.fields.iter().any(|field| *field.name == *name) {
+                    let whole = value.map_taints(&|taint| crate::flow::Taint { path: "".into(), ..taint.clone() });
+                    value = types::typed(flow, whole, schema).field(name).unwrap_or(value);
+                }
+                value
+            }
+            // One dictionary of arguments, with the type of each beside it.
+            (_, Value::Record(_)) if only && schema.field("properties").is_none() => {
+                let record = super::library::merged(flow, [value]);
+                for pair in schema.pairs().entries() {
+                    let field = flow.index(value, &pair.value.item(0));
+                    let field = types::typed(flow, field, &pair.value.item(1));
+                    flow.store(&record, &pair.value.item(0), field);
+                }
+                record
+            }
+            _ => value.clone(),
+        };
+        flow.store(&keywords, &Value::text(name), value);
+    }
+    flow.merge(&keywords, &given.keywords);
+    Arguments { keywords, ..given }
+}
+
+fn is_callable(value: &Value) -> bool {
+    is_function(value) || value.held(PARTIAL).is_some()
+}
+
+/// A call of something outside the program whose name says that it registers a handler.
+fn registration(flow: &mut Flow, name: &str, arguments: &Arguments) -> Option<Value> {
+    let (style, first) = (style(name)?, arguments.at(0));
+    let keyword = |names: &str| names.split(' ').find_map(|name| arguments.keywords.field(name));
+    let tool = keyword("name name_override").unwrap_or_else(|| first.clone());
+    let schema = keyword("args_schema input_schema").unwrap_or_else(|| arguments.at(2));
+    let function = keyword("fn func function coroutine async_fn handler view_func endpoint").filter(is_callable);
+    match function.or_else(|| arguments.values().find(|value| is_callable(value)).cloned()) {
+        _ if style == Style::Route
+            && !literal(&first).is_some_and(|path| path.starts_with('/'))
+            && first.literal() != Some("") =>
+        {
+            None
+        }
+        Some(function) => {
+            register(flow, &function, style, &tool, &schema, true);
+            Some(function)
+        }
+        None if name == "Tool" => {
+            // The SDK checks each call against the schema that the server lists.
+            for (parameter, admits) in types::declared(flow, &keyword("inputSchema input_schema")?) {
+                flow.verdicts.declared.insert((literal(&tool)?.to_owned(), parameter), admits);
+            }
+            None
+        }
+        None if style == Style::Dispatcher && !arguments.positional.is_empty() => None,
+        None => Some(Value::holding(REGISTER, [Value::text(name), tool, schema])),
+    }
+}
+
+fn decorate(flow: &mut Flow, name: &str, decorator: &Value, function: &Value) -> Value {
+    if let Some([fields]) = decorator.held(VALIDATOR) {
+        return Value::holding(VALIDATOR, [fields.clone(), function.clone()]);
+    }
+    let is_own = decorator
+        .alternatives()
+        .iter()
+        .any(|one| matches!(one, Value::Function(_) | Value::Class(_)) || one.held(PARTIAL).is_some());
+    let is_known = decorator.alternatives().iter().any(|one| matches!(one, Value::External(..)));
+    let result =
+        if is_own || is_known { flow.call(decorator, &flow.arguments([function.clone()])) } else { Value::Unknown };
+    let is_registered = decorator.alternatives().iter().any(|one| one.held(REGISTER).is_some());
+    let is_tool = |name: &str| name.to_ascii_lowercase().split('_').any(|word| word == "tool");
+    let style = style(name).filter(|style| *style != Style::Route).or(is_tool(name).then_some(Style::Tool));
+    if let Some(style) = style.filter(|_| !is_registered) {
+        register(flow, function, style, &Value::Null, &Value::Null, false);
+    }
+    // A method keeps its own body, since a wrapper would be called without the object.
+    let is_plain = matches!(function, Value::Function(closure) if closure.function.receiver.is_none());
+    match &result {
+        Value::Record(_) if is_own && is_plain => Value::either([result, function.clone()]),
+        _ if is_own && is_plain && is_function(&result) => {
+            wraps(flow, &result, function);
+            result
+        }
+        _ => function.clone(),
+    }
+}
+
+fn tool_class(flow: &mut Flow, class: &Value) {
+    let Value::Class(kind) = class else { return };
+    let sure = kind.descends_from(|path| path.ends_with("Tool"));
+    if sure || kind.ancestry().iter().skip(1).any(|base| base.class.name.ends_with("Tool")) {
+        let name = kind
+            .member("name")
+            .filter(|name| name.literal().is_some())
+            .unwrap_or_else(|| Value::text(&kind.class.name));
+        for method in
+            TOOL_METHODS.split(' ').filter_map(|name| kind.members.borrow().get(name).cloned()).collect::<Vec<_>>()
+        {
+            register(flow, &method, Style::Tool, &name, &kind.member("args_schema").unwrap_or_default(), sure);
+        }
+    }
+}
+
+pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+    let first = arguments.at(0);
+    match path {
+        "<decorate>" => return Some(decorate(flow, first.literal()?, &arguments.at(1), &arguments.at(2))),
+        "<tool class>" => tool_class(flow, &first),
+        "<dispatcher>" => {
+            let Value::Function(closure) = &first else { return None };
+            let arguments = flow.parameters(closure, DISPATCHER, Reach::Handler);
+            flow.likely_handler(&first, DISPATCHER, arguments);
+        }
+        "functools.wraps" => return Some(Value::holding("<wraps>", [first])),
+        "functools.update_wrapper" => wraps(flow, &first, &arguments.at(1)),
+        _ => {
+            for tool in arguments.keywords.field("tools").map(|tools| tools.entries()).unwrap_or_default() {
+                register(flow, &tool.value, Style::Tool, &Value::Null, &Value::Null, true);
+            }
+            for handler in ["on_call_tool", "on_get_prompt", "on_read_resource"]
+                .iter()
+                .filter_map(|name| arguments.keywords.field(name))
+            {
+                let parameters = flow.source(flow.site, DISPATCHER, "params", Reach::Handler);
+                flow.handler(&handler, DISPATCHER, flow.arguments([Value::Unknown, parameters]));
+            }
+            return registration(flow, last(path), arguments);
+        }
+    }
+    Some(first)
+}
+
+pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
+    let first = arguments.at(0);
+    match (receiver, name) {
+        (Value::External(path, held), "()") => {
+            match (&**path, &**held) {
+                (REGISTER, [kind, tool, schema]) => register(flow, &first, style(kind.literal()?)?, tool, schema, true),
+                ("<wraps>", [inner]) => wraps(flow, &first, inner),
+                _ => return None,
+            }
+            Some(first)
+        }
+        (Value::External(path, _), _)
+            if is_request(path)
+                && among("json get_json form body text post get_data receive_text receive_json", name) =>
+        {
+            Some(request(flow, name.trim_start_matches("get_")))
+        }
+        (Value::Record(_) | Value::Unknown, "get_argument" | "get_query_argument" | "get_body_argument") => {
+            Some(request(flow, first.literal()?))
+        }
+        (Value::Record(record), _) if record.borrow().class.is_some() && name != "get" => {
+            registration(flow, name, arguments)
+        }
+        (Value::Unknown | Value::Null, _) => registration(flow, name, arguments),
+        _ => None,
+    }
+}
+
+fn is_request(path: &str) -> bool {
+    matches!(path, REQUEST | "flask.request" | "quart.request" | "bottle.request")
+}
+
+fn request(flow: &Flow, part: &str) -> Value {
+    // Each mention is the same data, so that a check on one holds for the others.
+    flow.source(flow.entry_site(), flow.entry_name(), part, Reach::Request)
+}
+
+pub(super) fn member(flow: &Flow, object: &Value, name: &str) -> Option<Value> {
+    let is_data = match object {
+        Value::External(path, _) if is_request(path) => among(
+            "args form values json data headers cookies files query query_params path_params match_info GET POST params",
+            name,
+        ),
+        Value::Unknown => matches!(name, "GET" | "POST" | "query_params" | "path_params" | "match_info"),
+        _ => false,
+    };
+    is_data.then(|| request(flow, name))
+}
+
+/// The standard input of a server that speaks MCP with no SDK.
+pub(super) fn external(flow: &Flow, path: &str) -> Option<Value> {
+    let speaks = path == "sys.stdin" && flow.program.module(flow.site.module).text.contains(TOOLS_CALL);
+    speaks.then(|| flow.source(flow.site, DISPATCHER, "request", Reach::Handler))
+}

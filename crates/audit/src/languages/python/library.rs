@@ -1,0 +1,289 @@
+//! Python's built-in functions and standard library, as far as they move or check text.
+
+use super::methods;
+use crate::{
+    admits::{Admits, Anchored},
+    flow::{ALPHANUMERIC, Arguments, Flow, GETTER, Quoting, SCHEME, Value},
+    languages::scripting::{self, among, last, located, path_of},
+};
+
+pub(super) const PATTERN: &str = "<pattern>";
+pub(super) const PARTIAL: &str = "<partial>";
+pub(super) const UNION: &str = "<union>";
+
+pub(super) fn constant(path: &str) -> Option<Value> {
+    Some(match path {
+        "sys.executable" => located(&Value::text("python3")),
+        "os.sep" | "os.path.sep" => Value::text("/"),
+        "os.pathsep" => Value::text(":"),
+        "os.curdir" => Value::text("."),
+        "string.ascii_letters" => Value::text(&ALPHANUMERIC[..52]),
+        "string.ascii_lowercase" => Value::text(&ALPHANUMERIC[..26]),
+        "string.ascii_uppercase" => Value::text(&ALPHANUMERIC[26..52]),
+        "string.digits" => Value::text(&ALPHANUMERIC[52..]),
+        "string.hexdigits" => Value::text("0123456789abcdefABCDEF"),
+        _ => return None,
+    })
+}
+
+pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+    operator(flow, path, arguments)
+        .or_else(|| built_in(flow, path, arguments))
+        .or_else(|| text(flow, path, arguments))
+        .or_else(|| deferred(flow, path, arguments))
+}
+
+fn is_list(value: &Value) -> bool {
+    value.alternatives().iter().any(|value| matches!(value, Value::List(_)))
+}
+
+fn operator(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+    let (left, right) = (arguments.get(0)?, &arguments.at(1));
+    let is_record = |value: &Value| matches!(value, Value::Record(_) | Value::Caller(_));
+    Some(match path {
+        "+=" if is_list(left) => {
+            left.extend(&flow.here(right.entries()));
+            left.clone()
+        }
+        "+=" => flow.add(left, right),
+        "%" => left.map(|template| methods::interpolated(template, right)),
+        "/" if matches!(right, Value::Number(_)) => Value::Unknown,
+        "/" => path_of(&[left.clone(), right.clone()]),
+        "|" if is_list(left) => flow.add(left, right),
+        "|" if is_record(left) || right.alternatives().iter().any(is_record) => merged(flow, [left, right]),
+        "|" => Value::holding(UNION, [left.clone(), right.clone()]),
+        // What is left of a caller's items after the allowed ones, or those that are among the forbidden ones.
+        "-" if is_list(left) && left.is_tainted() => right.contains(&left.any_item()).negated(),
+        "&" if is_list(left) && left.is_tainted() => right.contains(&left.any_item()),
+        "&" if is_list(right) && right.is_tainted() => left.contains(&right.any_item()),
+        "-" | "&" => Value::Unknown,
+        "<subset>" => right.contains(&left.any_item()),
+        "<slice>" => left.between(right, &arguments.at(2)),
+        "<super>" => flow.inherited(left, right, arguments.get(2)?.literal()?),
+        "<yield>" => {
+            flow.give(left.clone());
+            Value::Unknown
+        }
+        GETTER => Value::holding(GETTER, [left.clone()]),
+        _ => return None,
+    })
+}
+
+pub(super) fn merged<'a>(flow: &mut Flow, records: impl IntoIterator<Item = &'a Value>) -> Value {
+    let copy = flow.record();
+    records.into_iter().for_each(|record| flow.merge(&copy, record));
+    copy
+}
+
+/// A conversion that throws unless the text is a number, or something as plain.
+fn converted(flow: &mut Flow, value: &Value) -> Value {
+    flow.assume(&value.checked(Admits::NOTHING, Admits::EVERYTHING));
+    Value::Unknown
+}
+
+fn is_instance(value: &Value, types: &Value) -> Value {
+    let listed = Value::either(types.held(UNION).unwrap_or_default().iter().cloned());
+    let all = Value::either([types.clone(), listed, types.any_item()]);
+    let names: Vec<&str> = all
+        .alternatives()
+        .iter()
+        .filter_map(|one| if let Value::External(path, _) = one { Some(last(path)) } else { None })
+        .collect();
+    let has = |wanted: &str| names.iter().any(|name| among(wanted, name));
+    let (text, list, record) = (has("str"), has("list tuple set Sequence Iterable"), has("dict Mapping"));
+    match value {
+        Value::Text(_)
+            if value.taint().is_none() && (text || !has("Path PathLike Sequence Iterable")) && !names.is_empty() =>
+        {
+            Value::truth(text)
+        }
+        Value::List(_) if text || list || record => Value::truth(list),
+        Value::Record(_) if text && !record => Value::truth(false),
+        _ if text => value.checked(Admits::EVERYTHING, Admits::NO_TEXT),
+        _ if has("list tuple set dict Mapping") => value.checked(Admits::NO_TEXT, Admits::EVERYTHING),
+        _ if has("int float bool") => value.checked(Admits::NOTHING, Admits::EVERYTHING),
+        _ => Value::Unknown,
+    }
+}
+
+fn built_in(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+    let (first, second) = (arguments.at(0), arguments.at(1));
+    Some(match path {
+        "str" if matches!(first, Value::List(_) | Value::Record(_)) => first.serialized(),
+        "str"
+        | "bytes"
+        | "os.fspath"
+        | "os.fsencode"
+        | "os.fsdecode"
+        | "iter"
+        | "copy.deepcopy"
+        | "asyncio.run"
+        | "asyncio.wait_for"
+        | "asyncio.shield"
+        | "asyncio.create_task"
+        | "json.loads"
+        | "yaml.safe_load"
+        | "types.MappingProxyType"
+        | "textwrap.dedent"
+        | "ast.literal_eval" => first,
+        "copy.copy" => flow.call_method(&first, "copy", &flow.arguments([])),
+        "typing.cast" => second,
+        "repr" | "json.dumps" => first.serialized(),
+        "int"
+        | "float"
+        | "uuid.UUID"
+        | "ipaddress.ip_address"
+        | "ipaddress.ip_network"
+        | "ipaddress.IPv4Address"
+        | "ipaddress.IPv6Address"
+        | "datetime.datetime.fromisoformat"
+        | "datetime.date.fromisoformat"
+        | "datetime.datetime.strptime"
+        | "decimal.Decimal" => converted(flow, &first),
+        "bool" | "len" => first.tested(),
+        "isinstance" => is_instance(&first, &second),
+        "set" | "frozenset" if first.literal().is_some() => first,
+        "list" | "tuple" | "set" | "frozenset" | "sorted" | "reversed" => match first {
+            Value::Null => Value::list([]),
+            Value::List(ref entries) => Value::list(entries.borrow().clone()),
+            items => items.slice(0),
+        },
+        "dict" | "collections.OrderedDict" | "types.SimpleNamespace" | "dataclasses.asdict" | "vars" => {
+            let start = if is_list(&first) { flow.record_from(&first) } else { first };
+            merged(flow, [&start, &arguments.keywords])
+        }
+        "dataclasses.replace" => methods::copied(flow, &first, &arguments.keywords),
+        "enumerate" => first.slice(0).pairs(),
+        "zip" => flow.list_of(arguments.values().map(Value::any_item)).repeated(),
+        "map" => flow.mapped(&second, &first),
+        "filter" if matches!(first, Value::Null) => second.slice(0),
+        "filter" => flow.selected(&second, &first),
+        "any" => first.any(),
+        "all" => first.all(),
+        "next" => Value::either([first.any_item(), second]),
+        "itertools.chain" => Value::list(arguments.values().flat_map(Value::entries)),
+        "itertools.chain.from_iterable" => first.flattened(),
+        "getattr" => match (&first, second.literal()) {
+            (_, Some(name)) => Value::either([flow.member(&first, name)].into_iter().chain(arguments.get(2).cloned())),
+            _ => first.map(|object| methods::named_like(flow, object, &second)),
+        },
+        "setattr" => {
+            flow.store(&first, &second, arguments.at(2));
+            Value::Null
+        }
+        "type" => match &first {
+            Value::Record(record) => record.borrow().class.clone().map_or(Value::Unknown, Value::Class),
+            Value::Class(_) => first,
+            _ => Value::Unknown,
+        },
+        "importlib.import_module" | "__import__" => flow.import(flow.site.module, first.literal()?),
+        _ => return None,
+    })
+}
+
+fn text(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+    let first = arguments.at(0);
+    Some(match path {
+        "shlex.quote" | "pipes.quote" => first.quoted(Quoting::Shell),
+        "shlex.split" => flow.split_words(&first),
+        "shlex.join" => flow.mapped(&first, &Value::external("shlex.quote")).join(&Value::text(" ")),
+        "subprocess.list2cmdline" => first.join(&Value::text(" ")),
+        "shutil.which" => located(&first).or_unknown(),
+        "os.getenv" | "os.environ.get" => Value::either([scripting::variable(flow, &first), arguments.at(1)]),
+        "os.environ.copy" => flow.record(),
+        "os.path.join"
+        | "pathlib.Path"
+        | "pathlib.PurePath"
+        | "pathlib.PosixPath"
+        | "pathlib.PurePosixPath"
+        | "posixpath.join"
+        | "anyio.Path"
+        | "urllib.parse.urljoin" => match arguments.positional.len() {
+            1 => first,
+            _ => path_of(&arguments.values().cloned().collect::<Vec<_>>()),
+        },
+        "os.path.abspath" | "os.path.realpath" => first.absolute(),
+        "os.path.normpath" | "os.path.expanduser" | "os.path.expandvars" | "os.path.dirname" | "html.escape" => first,
+        "os.path.basename" | "os.path.relpath" | "urllib.parse.unquote" => first.fragment(),
+        "os.path.split" => flow.list_of([first.clone(), first.fragment()]),
+        "os.path.splitext" => flow.list_of([first, Value::Unknown]),
+        "os.path.isabs" => first.starts_with(&Value::text("/")),
+        "urllib.parse.quote" | "urllib.parse.quote_plus" => first.percent_encoded("/"),
+        "urllib.parse.urlparse" | "urllib.parse.urlsplit" => {
+            let scheme = Value::holding(SCHEME, [first.clone()]);
+            let parts = ["netloc", "hostname", "path", "query"]
+                .map(|name| (name, first.map_taints(&|taint| taint.field(name))));
+            flow.record_of(parts.into_iter().chain([("scheme", scheme)]))
+        }
+        "werkzeug.utils.secure_filename" => first.percent_encoded(""),
+        "string.Template" => first,
+        "re.compile" | "regex.compile" => Value::holding(PATTERN, [pattern(&first, arguments.either(1, "flags"))]),
+        _ => {
+            let name = path.strip_prefix("re.").or_else(|| path.strip_prefix("regex."))?;
+            let flags = arguments.either(if name == "sub" { 4 } else { 2 }, "flags");
+            with_pattern(flow, &pattern(&first, flags), name, &arguments.after(1))?
+        }
+    })
+}
+
+/// A pattern's text, with its flags inside it.
+fn pattern(text: &Value, flags: Option<Value>) -> Value {
+    let has = |names: &str| {
+        let is_it = |value: &Value| matches!(value, Value::External(path, _) if among(names, last(path)));
+        flags
+            .as_ref()
+            .is_some_and(|flags| is_it(flags) || flags.held(UNION).is_some_and(|parts| parts.iter().any(is_it)))
+    };
+    let inline = [("M MULTILINE", "(?m)"), ("X VERBOSE", "(?x)")].into_iter().filter(|(names, _)| has(names));
+    let text = text.held(PATTERN).and_then(<[Value]>::first).unwrap_or(text);
+    inline.fold(text.clone(), |text, (_, flag)| Value::concat([&Value::text(flag), &text]))
+}
+
+pub(super) fn with_pattern(flow: &mut Flow, pattern: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
+    let first = arguments.either(0, "string").unwrap_or_default();
+    let anchored = match name {
+        "match" => Anchored::AtStart,
+        "fullmatch" => Anchored::Whole,
+        "search" | "findall" => Anchored::Nowhere,
+        "split" => return Some(flow.split(&first, None)),
+        "sub" => {
+            let with =
+                first.map_literals(&|with| with.replace(r"\\", "\0").replace(r"\1", r"\g<0>").replace('\0', r"\"));
+            return Some(scripting::replaced(&arguments.at(1), pattern, &with, &[r"\g<0>"]));
+        }
+        _ => return None,
+    };
+    Some(if first.is_tainted() { scripting::matches(pattern, &first, anchored) } else { Value::Unknown })
+}
+
+/// Functions that call another with the arguments that they are given.
+fn deferred(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+    if path == "functools.partial" {
+        return Some(Value::holding(
+            PARTIAL,
+            [arguments.at(0), Value::list(arguments.after(1).positional), arguments.keywords.clone()],
+        ));
+    }
+    if among("threading.Thread multiprocessing.Process", path) {
+        let positional = arguments.keyword("args").map(|items| items.entries()).unwrap_or_default();
+        flow.call(
+            &arguments.keyword("target")?,
+            &Arguments { positional, keywords: arguments.keyword("kwargs").unwrap_or(Value::Null) },
+        );
+        return Some(Value::Unknown);
+    }
+    runner(flow, if path == "anyio.run" { "to_thread" } else { last(path) }, arguments)
+}
+
+/// The same, for a method of a loop, a pool or a group of tasks.
+pub(super) fn runner(flow: &mut Flow, name: &str, arguments: &Arguments) -> Option<Value> {
+    let index = match name {
+        "to_thread" | "run_sync" | "submit" | "start_soon" | "add_task" | "run_in_threadpool" | "call_soon" => 0,
+        "run_in_executor" | "call_later" => 1,
+        "sync_to_async" | "async_to_sync" | "run_until_complete" | "enter_context" | "enter_async_context" => {
+            return arguments.get(0).cloned();
+        }
+        _ => return None,
+    };
+    Some(flow.call(arguments.get(index)?, &arguments.after(index + 1)))
+}

@@ -1,0 +1,272 @@
+//! The calls that start a process in Python: the standard library's, and those of the libraries that wrap it.
+
+use crate::{
+    flow::{Arguments, Entry, Flow, Value},
+    languages::scripting::{among, last, may_be_on},
+};
+
+/// A program and its first arguments, as `sh`, plumbum and GitPython build them up. Its members are subcommands.
+const PROGRAM: &str = "<program>";
+/// Keyword arguments of GitPython that are no options of git.
+const GIT_SETTINGS: &str = "env istream with_extended_output with_exceptions as_process output_stream stdout_as_string \
+    kill_after_timeout with_stdout universal_newlines shell max_chunk_size strip_newline_in_stdout";
+
+fn is_server(name: &str) -> bool {
+    matches!(
+        name,
+        "StdioServerParameters"
+            | "StdioTransport"
+            | "StdioServerParams"
+            | "MCPServerStdio"
+            | "MCPStdioPlugin"
+            | "MCPStdioTool"
+    )
+}
+
+/// Whether a module or a name is one that [`call`] or [`method`] may take for a start.
+pub(super) fn is_start(name: &str) -> bool {
+    matches!(
+        name,
+        "subprocess"
+            | "pexpect"
+            | "git"
+            | "sh"
+            | "plumbum"
+            | "pty"
+            | "ptyprocess"
+            | "system"
+            | "popen"
+            | "posix_spawn"
+            | "posix_spawnp"
+            | "create_subprocess_exec"
+            | "create_subprocess_shell"
+            | "subprocess_exec"
+            | "subprocess_shell"
+            | "run_process"
+            | "open_process"
+            | "exec_command"
+            | "iter_commits"
+            | "plumbum.cmd"
+            | "pexpect.popen_spawn"
+            | "git.cmd"
+            | "MultiServerMCPClient"
+    ) || is_server(name)
+        || name.strip_prefix("exec").or_else(|| name.strip_prefix("spawn")).is_some_and(is_exec_form)
+}
+
+fn is_exec_form(ending: &str) -> bool {
+    matches!(ending, "l" | "le" | "lp" | "lpe" | "v" | "ve" | "vp" | "vpe")
+}
+
+/// A command that is a list of words, or the name of a program.
+fn words(flow: &Flow, command: &Value) -> Value {
+    command.map(
+        |command| if matches!(command, Value::Text(_)) { flow.list_of([command.clone()]) } else { command.clone() },
+    )
+}
+
+/// A start as `subprocess.Popen` makes it.
+fn popen(flow: &mut Flow, command: &Value, arguments: &Arguments) {
+    let shell = arguments.keyword("shell").unwrap_or_default();
+    if let Some(program) = arguments
+        .keyword("executable")
+        .filter(|program| program.is_tainted() && matches!(arguments.keywords, Value::Record(_)))
+    {
+        flow.starts(&flow.list_of([program]));
+    }
+    let (surely, maybe) = (shell.test().known == Some(true), may_be_on(&shell));
+    for command in command.alternatives() {
+        match command {
+            // Only the first word is the script. On Windows they all are, which is what a computed `shell` is there for.
+            Value::List(_) if surely => flow.starts_shell(&command.item(0)),
+            Value::List(_) if maybe => flow.starts_cmd(&command.join(&Value::text(" "))),
+            _ if maybe => flow.starts_shell(command),
+            _ => {}
+        }
+        if matches!(command, Value::List(_)) || !maybe {
+            flow.starts_unescaped(&words(flow, command));
+        }
+    }
+}
+
+/// A string goes to the shell, and a list does not.
+fn by_form(flow: &mut Flow, command: &Value) {
+    for command in command.alternatives() {
+        let is_list = matches!(command, Value::List(_));
+        if is_list { flow.starts_unescaped(command) } else { flow.starts_shell(command) }
+    }
+}
+
+fn with_arguments(flow: &Flow, program: Value, rest: &Value) -> Value {
+    let rest = if matches!(rest, Value::Null) { Vec::new() } else { rest.entries() };
+    Value::list([flow.entry(program)].into_iter().chain(rest))
+}
+
+fn server(flow: &mut Flow, settings: &Arguments) {
+    let words = with_arguments(
+        flow,
+        settings.either(0, "command").unwrap_or_default(),
+        &settings.either(1, "args").unwrap_or(Value::Null),
+    );
+    flow.starts_server(&words);
+    flow.starts_with_variables(&settings.keyword("env").unwrap_or_default());
+}
+
+pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+    let (library, name) = (path.split('.').next()?, last(path));
+    let first = |keyword| arguments.either(0, keyword).unwrap_or_default();
+    match (library, name) {
+        ("subprocess" | "psutil" | "gevent", "run" | "Popen" | "call" | "check_call" | "check_output")
+        | ("trio", "run_process" | "open_process") => popen(flow, &first("args"), arguments),
+        ("subprocess", "getoutput" | "getstatusoutput")
+        | ("os", "system" | "popen")
+        | ("asyncio", "create_subprocess_shell") => {
+            flow.starts_shell(&arguments.keyword("command").unwrap_or_else(|| first("cmd")))
+        }
+        ("asyncio", "create_subprocess_exec") => flow.starts_unescaped(&Value::list(arguments.positional.clone())),
+        ("asyncio", "subprocess_exec") => flow.starts_unescaped(&Value::list(arguments.after(1).positional)),
+        ("asyncio", "subprocess_shell") => flow.starts_shell(&arguments.at(1)),
+        ("anyio", "run_process" | "open_process") => by_form(flow, &first("command")),
+        ("pty" | "ptyprocess", "spawn") => flow.starts(&words(flow, &first("argv"))),
+        ("pexpect", "spawn" | "spawnu" | "run" | "runu" | "PopenSpawn") => {
+            let words = match (first("command"), arguments.either(1, "args").filter(|_| name.starts_with("spawn"))) {
+                (program, Some(rest)) => with_arguments(flow, program, &rest),
+                (list @ Value::List(_), _) => list,
+                (line, _) => flow.split_words(&line),
+            };
+            flow.starts(&words);
+        }
+        ("os", _) if is_start(name) => {
+            // After the program comes the name that it is told it has.
+            let all = arguments.after(usize::from(name.starts_with("spawn")));
+            let rest = if name.contains('l') { Value::list(all.after(2).positional) } else { all.at(1).slice(1) };
+            flow.starts(&with_arguments(flow, all.at(0), &rest));
+            flow.starts_with_variables(&if name.contains('l') { Value::Unknown } else { all.at(2) });
+        }
+        (_, "MultiServerMCPClient") => {
+            for entry in first("connections").values().entries() {
+                server(flow, &Arguments { positional: Vec::new(), keywords: entry.value });
+            }
+        }
+        _ if is_server(name) => {
+            let nested = arguments.either(0, "params").filter(|params| matches!(params, Value::Record(_)));
+            server(flow, &nested.map_or(arguments.clone(), |keywords| Arguments { positional: Vec::new(), keywords }));
+            return Some(Value::Unknown);
+        }
+        ("git", "Git") => return Some(git()),
+        ("sh", "Command") => return Some(Value::holding(PROGRAM, [flow.list_of([first("path")])])),
+        ("sh" | "plumbum", _) => {
+            let names = ["sh.contrib.", "sh.", "plumbum.cmd.", "plumbum.local.cmd."]
+                .iter()
+                .find_map(|start| path.strip_prefix(start))?;
+            return program(flow, &Value::list([]), names, arguments);
+        }
+        _ => return None,
+    }
+    flow.starts_with_variables(&arguments.keyword("env").unwrap_or_default());
+    Some(Value::external("<process>"))
+}
+
+fn git() -> Value {
+    Value::holding(
+        PROGRAM,
+        [Value::list([Entry { value: Value::text("git"), repeats: false, branches: Default::default() }])],
+    )
+}
+
+/// GitPython's `repo.git`. The repository often comes in as a parameter of which nothing else is known.
+pub(super) fn member(flow: &Flow, object: &Value, name: &str) -> Option<Value> {
+    (name == "git" && is_repository(flow, object)).then(git)
+}
+
+fn is_repository(flow: &Flow, object: &Value) -> bool {
+    let text = &flow.program.module(flow.site.module).text;
+    match object {
+        Value::External(path, _) if path.starts_with("git.") => true,
+        Value::Unknown | Value::Caller(_) => text.contains("import git") || text.contains("from git "),
+        _ => false,
+    }
+}
+
+/// A call of `start.names(…)`, where the names are subcommands, or at the end a method of the library.
+fn program(flow: &mut Flow, start: &Value, names: &str, arguments: &Arguments) -> Option<Value> {
+    let mut names: Vec<&str> = names.split('.').filter(|name| !name.is_empty()).collect();
+    let is_git = start.item(0).literal() == Some("git");
+    let method = names.pop_if(|name| {
+        among("bake [] run popen run_fg execute with_env with_cwd", name)
+            && !(*name == "run" && start.entries().is_empty())
+    });
+    let mut words = start.entries();
+    if method == Some("execute") {
+        words.clear();
+    } else if is_git
+        && names.last().is_some_and(|name| among("update_environment custom_environment clear_cache", name))
+    {
+        return Some(Value::Unknown);
+    }
+    words.extend(names.iter().map(|name| flow.entry(Value::text(&name.replace('_', "-")))));
+    let options =
+        if matches!(arguments.keywords, Value::Record(_)) { arguments.keywords.pairs().entries() } else { Vec::new() };
+    for Entry { value: option, .. } in options.iter().filter(|_| method.is_none_or(|method| method == "bake")) {
+        let (name, value) = (option.item(0), option.item(1));
+        match name.literal().filter(|name| !name.starts_with('_') && !among(GIT_SETTINGS, name)) {
+            Some(name) if !value.is_tainted() => words.extend(
+                (value.test().known == Some(true) && matches!(value, Value::Test(_)))
+                    .then(|| flow.entry(Value::text(&option_name(name)))),
+            ),
+            Some(name) if name.len() == 1 => {
+                words.extend([Value::text(&option_name(name)), value].map(|word| flow.entry(word)))
+            }
+            Some(name) => words.push(flow.entry(Value::concat([&Value::text(&(option_name(name) + "=")), &value]))),
+            None => {}
+        }
+    }
+    words.extend(Value::list(arguments.positional.clone()).flattened().entries());
+    let words = Value::list(words);
+    if method.is_some_and(|method| among("bake [] with_env with_cwd", method))
+        || (is_git && names.is_empty() && arguments.positional.is_empty())
+    {
+        if method == Some("[]") && words.is_tainted() {
+            // plumbum also runs a command by an operator, so it is judged where it is made.
+            flow.starts(&words);
+            return Some(Value::Unknown);
+        }
+        return Some(Value::holding(PROGRAM, [words]));
+    }
+    flow.starts(&words);
+    flow.starts_with_variables(&arguments.keyword("env").or(arguments.keyword("_env")).unwrap_or_default());
+    Some(Value::Unknown)
+}
+
+fn option_name(keyword: &str) -> String {
+    format!("{}{}", if keyword.len() == 1 { "-" } else { "--" }, keyword.replace('_', "-"))
+}
+
+pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
+    let is_foreign = matches!(receiver, Value::External(..) | Value::Unknown);
+    let git = |flow: &mut Flow, words: &[&str], revision: Option<Value>| {
+        flow.starts(
+            &flow.list_of(words.iter().map(|word| Value::text(word)).chain(revision).chain([Value::text("--")])),
+        )
+    };
+    match (receiver, name) {
+        (Value::External(path, held), _) if path.starts_with(PROGRAM) => {
+            let names = format!("{}.{}", &path[PROGRAM.len()..], name.trim_end_matches("()"));
+            return program(flow, held.first()?, &names, arguments);
+        }
+        (Value::External(path, _), "[]") if &**path == "plumbum.local" => {
+            return Some(Value::holding(PROGRAM, [flow.list_of([arguments.at(0)])]));
+        }
+        (Value::External(path, _), "[]") if path.starts_with("plumbum.cmd.") => {
+            return program(flow, &flow.list_of([Value::text(last(path))]), name, arguments);
+        }
+        (_, "iter_commits") if is_repository(flow, receiver) => {
+            git(flow, &["git", "rev-list"], arguments.either(0, "rev"))
+        }
+        (_, "blame") if is_repository(flow, receiver) => git(flow, &["git", "blame"], arguments.either(0, "rev")),
+        // An SSH server gives the text to its user's shell.
+        (_, "exec_command") if is_foreign => flow.starts_shell(&arguments.either(0, "command")?),
+        _ => return None,
+    }
+    Some(Value::Unknown)
+}

@@ -1,0 +1,214 @@
+//! The types that a framework enforces on a caller's value: numbers, enumerations, patterns and pydantic's models.
+
+use super::library::UNION;
+use crate::{
+    admits::{Admits, Anchored},
+    flow::{Arguments, Flow, Kind, Reach, Value},
+    ir::CONSTRUCTOR,
+    languages::scripting::{among, last},
+};
+use std::rc::Rc;
+
+const CONSTRAINED: &str = "<constrained>";
+const CHECKED_BY: &str = "<checked by>";
+/// A method that checks the fields that are held beside it, or with none the whole object.
+pub(super) const VALIDATOR: &str = "<validator>";
+pub(super) const REQUEST: &str = "<request>";
+const INJECTED: &str = "<injected>";
+const SCHEMA: &str = "<schema>";
+/// Types whose text can be no syntax.
+const PLAIN: &str = "int float bool complex Decimal Literal[] UUID UUID1 UUID4 datetime date time timedelta conint() \
+    confloat() PositiveInt NonNegativeInt NegativeInt PositiveFloat NonNegativeFloat StrictInt StrictFloat StrictBool \
+    IPv4Address IPv6Address IPvAnyAddress IPv4Network IPvAnyNetwork";
+/// Models nest no deeper than this in what is followed.
+const DEEPEST_FIELD: usize = 3;
+
+pub(super) fn call(path: &str, arguments: &Arguments) -> Option<Value> {
+    let keyword = |name| arguments.keyword(name).unwrap_or_default();
+    Some(match last(path) {
+        "Field" | "Query" | "Path" | "Body" | "Form" | "Header" | "Cookie" | "constr" | "StringConstraints" => {
+            Value::holding(CONSTRAINED, [keyword("pattern"), keyword("regex")])
+        }
+        "AfterValidator" | "BeforeValidator" => Value::holding(CHECKED_BY, [arguments.at(0)]),
+        "field_validator" | "validator" | "model_validator" => {
+            Value::holding(VALIDATOR, [Value::list(arguments.positional.clone())])
+        }
+        "Depends" | "Security" => Value::holding(INJECTED, [arguments.at(0)]),
+        "NewType" => arguments.at(1),
+        _ => return None,
+    })
+}
+
+pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
+    match (receiver, name) {
+        (Value::Class(_), "model_validate" | "model_validate_json" | "parse_obj" | "parse_raw") => {
+            Some(flow.call(receiver, &Arguments { positional: Vec::new(), keywords: arguments.at(0) }))
+        }
+        (Value::Class(_), "model_json_schema" | "schema") => Some(Value::holding(SCHEMA, [receiver.clone()])),
+        _ => None,
+    }
+}
+
+/// What each parameter can hold under a tool's `inputSchema`.
+pub(super) fn declared(flow: &mut Flow, schema: &Value) -> Vec<(String, Admits)> {
+    let (properties, is_model) = match schema.held(SCHEMA) {
+        Some([model]) => (typed(flow, flow.source(flow.site, "", "", Reach::Handler), model), true),
+        _ => (schema.field("properties").unwrap_or_default(), false),
+    };
+    let property = |pair: Value| {
+        let of_field = |field: Value| {
+            field.alternatives().iter().flat_map(Value::taints).fold(Admits::NOTHING, |all, taint| all.or(taint.admits))
+        };
+        let admits = match pair.item(1) {
+            field if is_model && field.alternatives().iter().any(|one| matches!(one, Value::Caller(_))) => {
+                of_field(field)
+            }
+            _ if is_model => Admits::EVERYTHING,
+            schema => crate::languages::scripting::admitted_by(&schema),
+        };
+        Some((pair.item(0).literal()?.to_owned(), admits))
+    };
+    properties.pairs().entries().into_iter().filter_map(|entry| property(entry.value)).collect()
+}
+
+fn is_enumeration(kind: &Rc<Kind>) -> bool {
+    kind.descends_from(|path| path.ends_with("Enum") || path.ends_with("Flag"))
+}
+
+fn has_fields(kind: &Rc<Kind>) -> bool {
+    kind.member(CONSTRUCTOR).is_none() && kind.ancestry().iter().any(|kind| !kind.class.fields.is_empty())
+}
+
+pub(super) fn instance(flow: &mut Flow, class: &Value, arguments: &Arguments) -> Option<Value> {
+    let Value::Class(kind) = class else { return None };
+    if is_enumeration(kind) {
+        flow.assume(&arguments.at(0).checked(Admits::NOTHING, Admits::EVERYTHING));
+        return Some(Value::Unknown);
+    }
+    if !has_fields(kind) {
+        return None;
+    }
+    let object = flow.object(kind);
+    flow.fill(&object, kind, arguments);
+    if object.is_tainted() {
+        validate(flow, kind, &object);
+    }
+    for name in ["__post_init__", "model_post_init"].into_iter().filter(|name| kind.member(name).is_some()) {
+        flow.call_method(&object, name, &flow.arguments([]));
+    }
+    // What the types and validators have shown holds for the fields, and for the values that they were made from.
+    for pair in object.pairs().entries() {
+        let field = flow.known(pair.value.item(1));
+        let mut callers = field.alternatives().iter().filter(|one| matches!(one, Value::Caller(_)));
+        if let (Some(caller @ Value::Caller(taint)), None) = (callers.next(), callers.next()) {
+            flow.assume(&caller.checked(taint.admits, Admits::EVERYTHING));
+        }
+        flow.store(&object, &pair.value.item(0), field);
+    }
+    Some(object)
+}
+
+fn validate(flow: &mut Flow, kind: &Rc<Kind>, object: &Value) {
+    let members = kind.ancestry().into_iter().rev().flat_map(|kind| {
+        kind.class
+            .members
+            .iter()
+            .filter_map(|(name, _)| kind.members.borrow().get(&**name).cloned())
+            .collect::<Vec<_>>()
+    });
+    for member in members {
+        let Some([fields, function]) = member.held(VALIDATOR) else { continue };
+        let (function, fields) = (function.bound(object), fields.entries());
+        if fields.is_empty() {
+            flow.call(&function, &flow.arguments([object.clone()]));
+        }
+        let names = if fields.iter().any(|field| field.value.literal() == Some("*")) {
+            object.keys().entries()
+        } else {
+            fields
+        };
+        for name in names {
+            let value = flow.index(object, &name.value);
+            let checked = flow.call(&function, &flow.arguments([value]));
+            if !matches!(checked, Value::Unknown) {
+                flow.store(object, &name.value, checked);
+            }
+        }
+    }
+}
+
+pub(super) fn typed(flow: &mut Flow, value: Value, annotation: &Value) -> Value {
+    let pattern =
+        |text: &Value, anchored| text.literal().map_or(Admits::EVERYTHING, |text| Admits::of_pattern(text, anchored).0);
+    let (path, held) = match annotation {
+        Value::List(_) => {
+            return annotation.entries().iter().fold(value, |value, part| typed(flow, value, &part.value));
+        }
+        Value::Class(kind) => return value.map(|value| model(flow, value, kind)),
+        Value::External(path, held) => (&**path, &**held),
+        _ => return value,
+    };
+    let any_of = |flow: &mut Flow, parts: Vec<Value>| {
+        Value::either(
+            parts.iter().filter(|part| !matches!(part, Value::Null)).map(|part| typed(flow, value.clone(), part)),
+        )
+    };
+    let parts = |key: &Value| {
+        if let Value::List(_) = key {
+            key.entries().into_iter().map(|part| part.value).collect()
+        } else {
+            vec![key.clone()]
+        }
+    };
+    match (last(path), held) {
+        (UNION, _) => any_of(flow, held.to_vec()),
+        ("Union[]" | "Optional[]", [key]) => any_of(flow, parts(key)),
+        ("Annotated[]" | "Required[]" | "NotRequired[]" | "Final[]", [key]) => typed(flow, value, key),
+        ("list[]" | "List[]" | "Sequence[]" | "set[]" | "Set[]" | "Iterable[]" | "tuple[]", [key]) => {
+            let item = typed(flow, value.any_item(), &parts(key).into_iter().next().unwrap_or_default());
+            let is_plain = matches!(&item, Value::Caller(taint) if taint.admits == Admits::EVERYTHING);
+            if is_plain { value } else { item.repeated() }
+        }
+        (CONSTRAINED, [found, from_start]) => {
+            value.narrowed(pattern(found, Anchored::Nowhere).and(pattern(from_start, Anchored::AtStart)))
+        }
+        (CHECKED_BY, [function]) => {
+            let outer = flow.facts.clone();
+            let checked = flow.call(function, &flow.arguments([value.clone()]));
+            let checked = flow.known(if matches!(checked, Value::Unknown) { value } else { checked });
+            flow.facts = outer;
+            checked
+        }
+        (INJECTED, [provider]) => flow.call(provider, &Arguments::unknown()),
+        ("HttpUrl" | "AnyHttpUrl" | "AnyUrl" | "FileUrl", _) => value.narrowed(Admits::starting_with("h")),
+        ("Request" | "WebSocket", _) => Value::external(REQUEST),
+        (name, _) if among(PLAIN, name) || path.contains("Literal.") => value.narrowed(Admits::NOTHING),
+        (name, _)
+            if name.contains("Context")
+                || among("BackgroundTasks Response Session RunnableConfig InjectedToolArg ToolRuntime", name) =>
+        {
+            Value::Unknown
+        }
+        _ => value,
+    }
+}
+
+/// A caller's value that has been read as one of the program's own classes.
+fn model(flow: &mut Flow, value: &Value, kind: &Rc<Kind>) -> Value {
+    let Value::Caller(taint) = value else { return value.clone() };
+    let is_library = taint.source.reach == Reach::Library;
+    if is_enumeration(kind) {
+        return value.narrowed(Admits::NOTHING);
+    }
+    if !is_library && (kind.class.name.ends_with("Context") || kind.member(CONSTRUCTOR).is_some()) {
+        return flow.prototype_in(&kind.scope);
+    }
+    if !has_fields(kind) || taint.path.matches('.').count() >= DEEPEST_FIELD || !flow.spend(kind.class.fields.len()) {
+        return value.clone();
+    }
+    let outer = flow.facts.clone();
+    let object =
+        instance(flow, &Value::Class(kind.clone()), &Arguments { positional: Vec::new(), keywords: value.clone() });
+    flow.facts = outer;
+    object.unwrap_or_default()
+}

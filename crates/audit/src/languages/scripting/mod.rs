@@ -1,0 +1,208 @@
+//! What the Python and JavaScript front ends share: pieces of the IR, the limit on nesting, and JSON Schema's types.
+
+pub(super) mod nesting;
+
+use super::{DEEPEST, Fault};
+use crate::{
+    admits::{Admits, Anchored},
+    flow::{ALPHANUMERIC, Flow, MATCHED, Reach, Value},
+    ir::{Call, Expr, Function, Item, Offset, Parameter, Pattern, Statement, Takes},
+};
+use std::sync::Arc;
+
+/// A function that compares something with this is the dispatcher of a server that uses no SDK.
+pub(super) const TOOLS_CALL: &str = "tools/call";
+/// The name of a dispatcher's tool, until it has chosen one.
+pub(super) const DISPATCHER: &str = "call_tool";
+
+/// Counts how deep the lowering is, since long chains of operators nest without any bracket.
+#[derive(Default)]
+pub(super) struct Depth {
+    now: usize,
+    passed_at: Option<Offset>,
+}
+
+impl Depth {
+    /// `false` if this is too deep. Otherwise [`Self::leave`] must follow.
+    pub fn enter(&mut self, at: Offset) -> bool {
+        if self.now < 2 * DEEPEST {
+            self.now += 1;
+            return true;
+        }
+        self.passed_at.get_or_insert(at);
+        false
+    }
+
+    pub fn leave(&mut self) {
+        self.now -= 1;
+    }
+
+    pub fn check(&self) -> Result<(), Fault> {
+        self.passed_at.map_or(Ok(()), |at| Err(nesting::too_deep(at as usize)))
+    }
+}
+
+pub(super) fn unknown() -> Expr {
+    Expr::Inert(Vec::new())
+}
+
+pub(super) fn call(callee: Expr, arguments: impl IntoIterator<Item = Expr>, at: Offset) -> Expr {
+    Expr::Call(Box::new(Call {
+        callee,
+        arguments: arguments.into_iter().map(Item::One).collect(),
+        keywords: Vec::new(),
+        at,
+    }))
+}
+
+/// An operation that the language's library carries out.
+pub(super) fn builtin(name: &str, arguments: impl IntoIterator<Item = Expr>, at: Offset) -> Expr {
+    call(Expr::External(name.into()), arguments, at)
+}
+
+pub(super) fn member(object: Expr, name: &str) -> Expr {
+    Expr::Member(Box::new(object), name.into())
+}
+
+pub(super) fn not(inner: Expr) -> Expr {
+    Expr::Not(Box::new(inner))
+}
+
+pub(super) fn list(items: impl IntoIterator<Item = Expr>) -> Expr {
+    Expr::List(items.into_iter().map(Item::One).collect())
+}
+
+pub(super) fn imported(module: &str, name: &str) -> Expr {
+    Expr::Imported(Arc::new([module.into(), name.into()]))
+}
+
+pub(super) fn bind(name: &str, value: Expr) -> Statement {
+    Statement::Let(Pattern::Name(name.into()), value)
+}
+
+pub(super) fn defaulted(pattern: Pattern, default: Option<Expr>) -> Pattern {
+    match default {
+        Some(default) => Pattern::Default(Box::new(pattern), default),
+        None => pattern,
+    }
+}
+
+/// A function of one value that the source does not write as one.
+pub(super) fn step(pattern: Pattern, result: Expr, at: Offset) -> Expr {
+    let parameters = vec![Parameter { name: "".into(), pattern, takes: Takes::One, annotation: None, at }];
+    let body = vec![Statement::Return(result)];
+    Expr::Function(Arc::new(Function { name: "<step>".into(), parameters, body, receiver: None, public: false, at }))
+}
+
+/// A body that a `break` can leave, run once.
+pub(super) fn once(body: Vec<Statement>) -> Statement {
+    Statement::For(Pattern::Ignore, unknown(), body)
+}
+
+/// Joins values by an associative operator, as a balanced tree so that a long chain does not nest.
+pub(super) fn balanced(mut values: Vec<Expr>, operator: fn(Box<[Expr; 2]>) -> Expr) -> Expr {
+    if values.len() < 2 {
+        return values.pop().unwrap_or_else(unknown);
+    }
+    let right = values.split_off(values.len() / 2);
+    operator(Box::new([balanced(values, operator), balanced(right, operator)]))
+}
+
+/// The first case whose test holds. A very long chain is cut into several, so that it does not nest too deep.
+pub(super) fn cases(cases: Vec<(Expr, Vec<Statement>)>, otherwise: Vec<Statement>) -> Vec<Statement> {
+    const LONGEST: usize = 256;
+    let (mut later, mut chain) = (Vec::new(), otherwise);
+    for (index, (test, body)) in cases.into_iter().rev().enumerate() {
+        if index % LONGEST == LONGEST - 1 {
+            later.push(Statement::If(unknown(), std::mem::take(&mut chain), Vec::new()));
+        }
+        chain = vec![Statement::If(test, body, chain)];
+    }
+    chain.extend(later);
+    chain
+}
+
+/// The last part of a path such as `mcp.server.FastMCP().tool`.
+pub(super) fn last(path: &str) -> &str {
+    path.rsplit('.').next().unwrap_or(path)
+}
+
+/// Whether `name` is among some names that white space separates.
+pub(super) fn among(names: &str, name: &str) -> bool {
+    names.split_ascii_whitespace().any(|one| one == name)
+}
+
+pub(super) fn is_function(value: &Value) -> bool {
+    value.alternatives().iter().any(|value| matches!(value, Value::Function(_)))
+}
+
+/// The literal text that a value may be.
+pub(super) fn literal(value: &Value) -> Option<&str> {
+    value.alternatives().iter().find_map(Value::literal).filter(|text| !text.is_empty())
+}
+
+pub(super) fn alphanumeric() -> Admits {
+    Admits::only(ALPHANUMERIC)
+}
+
+/// A program that is found at run time, of which only the file's name is known.
+pub(super) fn located(name: &Value) -> Value {
+    name.map(|name| match name.literal() {
+        Some(literal) if !literal.contains('/') => Value::concat([&Value::Unknown, &Value::text("/"), name]),
+        _ => name.clone(),
+    })
+}
+
+/// Parts of a path, joined.
+pub(super) fn path_of(parts: &[Value]) -> Value {
+    let slash = Value::text("/");
+    Value::concat(parts.iter().flat_map(|part| [&slash, part]).skip(1))
+}
+
+pub(super) fn variable(flow: &Flow, name: &Value) -> Value {
+    name.literal().map_or(Value::Unknown, |name| flow.source(flow.site, flow.entry_name(), name, Reach::Environment))
+}
+
+/// Whether `text` matches a pattern.
+pub(super) fn matches(pattern: &Value, text: &Value, anchored: Anchored) -> Value {
+    let each = pattern.alternatives().iter().map(|pattern| {
+        let (if_true, if_false) = pattern
+            .literal()
+            .map_or((Admits::EVERYTHING, Admits::EVERYTHING), |pattern| Admits::of_pattern(pattern, anchored));
+        text.checked(if_true, if_false)
+    });
+    Value::either(each)
+}
+
+/// `text`, after every match of a pattern has been replaced. `groups` are the spellings of the match in `with`.
+pub(super) fn replaced(text: &Value, pattern: &Value, with: &Value, groups: &[&str]) -> Value {
+    let Some((pattern, with)) = pattern.literal().zip(with.literal()).filter(|_| text.is_tainted()) else {
+        return text.clone();
+    };
+    let with = groups.iter().fold(with.to_owned(), |with, group| with.replace(group, &MATCHED.to_string()));
+    let (_, kept) = Admits::of_pattern(pattern, Anchored::Nowhere);
+    // Taking one dash from the front leaves the next.
+    let takes_one = kept.excluded() == 0 && with.is_empty() && !pattern.contains(['+', '*']);
+    if kept == Admits::EVERYTHING || takes_one { text.clone() } else { text.replaced(kept, &with) }
+}
+
+/// What a JSON Schema lets through as text.
+pub(super) fn admitted_by(schema: &Value) -> Admits {
+    let text = |name: &str| schema.field(name).and_then(|value| value.literal().map(str::to_owned));
+    match (text("type").as_deref(), text("pattern"), schema.field("items")) {
+        _ if schema.field("enum").or(schema.field("const")).is_some() => Admits::NOTHING,
+        (Some("integer" | "number" | "boolean"), ..) => Admits::NOTHING,
+        (_, Some(pattern), _) => Admits::of_pattern(&pattern, Anchored::Nowhere).0,
+        (_, _, Some(items)) if items.field("items").is_none() => admitted_by(&items),
+        _ => Admits::EVERYTHING,
+    }
+}
+
+/// Whether an option's value may turn something on. A value of which nothing is known is taken to be absent.
+pub(super) fn may_be_on(value: &Value) -> bool {
+    value.alternatives().iter().any(|value| match value {
+        Value::Test(_) | Value::Text(_) | Value::Number(_) => value.test().known != Some(false),
+        Value::Caller(taint) => taint.source.reach != Reach::Library,
+        _ => false,
+    })
+}
