@@ -185,12 +185,12 @@ pub(crate) fn pairs(flow: &Flow, collection: &Value) -> Value {
             let record = record.borrow();
             let named = record.fields.iter().map(|(name, value)| pair(Value::text(name), value.clone()));
             let others = record.others.iter().map(|(key, value)| pair(key.clone(), value.clone()));
-            let spread = record.spread.iter().map(|value| pair(value.item(0), value.item(0)));
+            let spread = record.spread.iter().map(|value| pair(text::part(&value.item(0)), value.item(0)));
             flow.list_of(named.chain(others).chain(spread))
         }
         other => Value::list(other.entries().into_iter().map(|entry| {
             // The keys of a caller's map are the caller's too.
-            let key = if matches!(other, Value::Caller(_)) { entry.value.clone() } else { Value::Unknown };
+            let key = if matches!(other, Value::Caller(_)) { text::part(&entry.value) } else { Value::Unknown };
             Entry { value: pair(key, entry.value), ..entry }
         })),
     }

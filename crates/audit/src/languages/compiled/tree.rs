@@ -6,6 +6,9 @@ use crate::{
 };
 use tree_sitter::{Language, Node, Parser, Tree};
 
+/// Each arm of a chain is one more level of nesting, so the further arms of a generated table stand side by side.
+pub(crate) const LONGEST_CHAIN: usize = 256;
+
 /// A tree with no syntax error, shallow enough to be walked by recursion.
 pub(crate) fn parse(language: &Language, text: &str) -> Result<Tree, Fault> {
     let fault = |at: usize, message: String| Fault { at: at as Offset, message };
@@ -103,8 +106,11 @@ pub(crate) fn op(name: &str, operands: impl IntoIterator<Item = Expr>, at: Offse
 }
 
 /// Runs the first of `arms` whose condition holds.
-pub(crate) fn chain(arms: Vec<(Expr, Vec<Statement>)>, otherwise: Vec<Statement>) -> Vec<Statement> {
-    arms.into_iter().rev().fold(otherwise, |rest, (condition, body)| vec![Statement::If(condition, body, rest)])
+pub(crate) fn chain(mut arms: Vec<(Expr, Vec<Statement>)>, otherwise: Vec<Statement>) -> Vec<Statement> {
+    let last = arms.split_off(arms.len().saturating_sub(LONGEST_CHAIN));
+    let nested =
+        last.into_iter().rev().fold(otherwise, |rest, (condition, body)| vec![Statement::If(condition, body, rest)]);
+    arms.into_iter().map(|(condition, body)| Statement::If(condition, body, Vec::new())).chain(nested).collect()
 }
 
 /// A loop's body with `if … { continue }; rest` as `if … {} else { rest }`. What the body checks then holds after

@@ -5,7 +5,7 @@ use crate::{
     ir::{Expr, Item, Pattern, Statement},
     languages::compiled::{
         outcomes::ERROR,
-        tree::{Syntax, assign, call, chain, declare, logic, name, op, round, text, unknown},
+        tree::{LONGEST_CHAIN, Syntax, assign, call, chain, declare, logic, name, op, round, text, unknown},
     },
 };
 use tree_sitter::Node;
@@ -185,12 +185,14 @@ impl<'t> Lowering<'t> {
             }
             statements.extend(self.statements(Some(case)));
             let statements = vec![Statement::Block(statements)];
-            let tests = listed(case.field("value")).into_iter().map(|value| match (subject, self.character(value)) {
-                (None, _) => self.expression(value),
-                (Some(subject), Some(c)) => {
-                    op("<among>", [self.as_character(subject), text(&c.to_string())], at(value))
+            let tests = listed(case.field("value")).into_iter().take(LONGEST_CHAIN).map(|value| {
+                match (subject, self.character(value)) {
+                    (None, _) => self.expression(value),
+                    (Some(subject), Some(c)) => {
+                        op("<among>", [self.as_character(subject), text(&c.to_string())], at(value))
+                    }
+                    _ => op("<equals>", [name(SUBJECT), self.expression(value)], at(value)),
                 }
-                _ => op("<equals>", [name(SUBJECT), self.expression(value)], at(value)),
             });
             match tests.reduce(|a, b| logic(false, a, b)) {
                 None if case.kind() == "default_case" => otherwise = statements,

@@ -230,6 +230,7 @@ fn plain(flow: &mut Flow, receiver: &Value, name: &str, [first, second]: &[Value
         "iter" | "into_iter" => items(flow, receiver),
         "chars" | "bytes" | "as_bytes" => holding(CHARACTERS, [receiver.clone()]),
         "is_empty" | "is_null" => receiver.checked(Admits::NOTHING, Admits::EVERYTHING),
+        "len" | "count" | "as_u64" | "as_i64" | "as_f64" | "as_bool" | "exists" => Value::Unknown,
         "eq" | "eq_ignore_ascii_case" => receiver.equals(first),
         "starts_with" if is_function(first) => text::starts_with_any(flow, receiver, first),
         "starts_with" => text::starts_with(receiver, first),

@@ -6,7 +6,7 @@ use crate::{
     languages::compiled::{
         self, extended, nth,
         objects::{stored, with_fields},
-        outcomes,
+        outcomes, text,
     },
 };
 
@@ -58,7 +58,7 @@ pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &
         "args" => (WORDS, items(flow, &first)),
         "env" => (SETTINGS, flow.list_of([setting(&first, &second)])),
         "envs" if matches!(first, Value::Caller(_)) => {
-            (SETTINGS, flow.list_of([setting(&first.item(0), &first.item(0))]))
+            (SETTINGS, flow.list_of([setting(&text::part(&first.item(0)), &first.item(0))]))
         }
         "envs" => {
             let pairs = items(flow, &first).entries().into_iter();
