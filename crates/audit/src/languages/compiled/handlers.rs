@@ -1,6 +1,6 @@
 //! Entry points: functions that are registered as tools, and those that only their signature gives away.
 
-use super::{held, holding, names, objects, protocol, reach, tree};
+use super::{held, names, objects, protocol, reach, tree};
 use crate::{
     flow::{Arguments, Closure, Flow, Reach, Value},
     ir::{Function, Site, Statement},
@@ -49,7 +49,7 @@ pub(crate) fn register(flow: &mut Flow, handler: &Value, tool: Option<&str>, sup
             _ => (handler, None),
         };
         let Value::Function(closure) = function else { continue };
-        let called = tool.map_or_else(|| holding(TOOL_NAME, [handler.clone()]), Value::text);
+        let called = tool.map_or_else(|| Value::holding(TOOL_NAME, [handler.clone()]), Value::text);
         let by_hand = protocol::is_served_by(&closure.function);
         let tool = tool.unwrap_or(if by_hand { protocol::ANY_TOOL } else { &closure.function.name });
         let mut values: Vec<Value> = receiver.into_iter().cloned().collect();

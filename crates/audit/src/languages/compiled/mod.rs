@@ -22,10 +22,6 @@ pub(crate) struct Library {
     pub supply: handlers::Supply,
 }
 
-pub(crate) fn holding(tag: &str, values: impl IntoIterator<Item = Value>) -> Value {
-    Value::External(tag.into(), values.into_iter().collect())
-}
-
 pub(crate) fn held<'v>(value: &'v Value, tag: &str) -> Option<&'v [Value]> {
     match value {
         Value::External(path, held) if **path == *tag => Some(held),
@@ -35,10 +31,6 @@ pub(crate) fn held<'v>(value: &'v Value, tag: &str) -> Option<&'v [Value]> {
 
 pub(crate) fn is(value: &Value, tag: &str) -> bool {
     held(value, tag).is_some()
-}
-
-pub(crate) fn nth(arguments: &Arguments, index: usize) -> Value {
-    arguments.get(index).cloned().unwrap_or_default()
 }
 
 /// The arguments from `index` on, as a list.
@@ -84,11 +76,10 @@ pub(crate) fn run_closures(flow: &mut Flow, arguments: &Arguments) -> Option<Val
 /// A process start whose environment is `settings`, each `NAME=value`.
 pub(crate) fn starts_with_environment(flow: &mut Flow, words: &Value, settings: &Value) {
     flow.starts(words);
-    for setting in settings.entries().into_iter().filter(|entry| entry.value.is_tainted()) {
-        // `env` stands in for the assignment, and must not take it for one of its own options.
-        let setting = setting.value.narrowed(Admits::not_starting_with("-"));
-        let words = flow.list_of([Value::text("/usr/bin/env"), setting, Value::text("true")]);
-        flow.starts(&words);
+    for entry in settings.entries().into_iter().filter(|entry| entry.value.is_tainted()) {
+        for [name, value] in entry.value.alternatives().iter().map(text::setting) {
+            flow.verdicts.variable(flow.site, &name, &value, &flow.facts);
+        }
     }
 }
 
@@ -142,7 +133,7 @@ fn equals(flow: &mut Flow, library: &Library, left: &Value, right: &Value) -> Va
 
 /// Carries out an operation from [`tree::op`].
 pub(crate) fn intrinsic(flow: &mut Flow, library: &Library, name: &str, arguments: &Arguments) -> Option<Value> {
-    let (first, second) = (nth(arguments, 0), nth(arguments, 1));
+    let (first, second) = (arguments.at(0), arguments.at(1));
     let label = second.literal().unwrap_or_default();
     Some(match name {
         "<method>" => {
@@ -154,7 +145,9 @@ pub(crate) fn intrinsic(flow: &mut Flow, library: &Library, name: &str, argument
         "<pairs>" => objects::pairs(flow, &first),
         "<as>" => objects::typed(flow, &first, &second),
         "<generic>" => match &first {
-            Value::External(path, _) => holding(path, rest(arguments, 1).entries().into_iter().map(|it| it.value)),
+            Value::External(path, _) => {
+                Value::holding(path, rest(arguments, 1).entries().into_iter().map(|it| it.value))
+            }
             own => own.clone(),
         },
         "<equals>" => equals(flow, library, &first, &second),
@@ -167,7 +160,7 @@ pub(crate) fn intrinsic(flow: &mut Flow, library: &Library, name: &str, argument
         }
         "<empty>" => first.checked(Admits::NOTHING, Admits::EVERYTHING),
         "<among>" => text::among(&first, label),
-        "<start>" => holding(text::START, [first]),
+        "<start>" => Value::holding(text::START, [first]),
         "<slice>" => first.map(|whole| match (whole, &second) {
             (Value::List(_), Value::Number(skip)) => whole.slice(*skip as usize),
             (_, Value::Number(0)) => whole.clone(),
@@ -189,7 +182,7 @@ pub(crate) fn intrinsic(flow: &mut Flow, library: &Library, name: &str, argument
             Value::Unknown
         }
         "<presume>" => {
-            let turn = if let Value::Number(turn) = nth(arguments, 2) { turn } else { 0 };
+            let turn = if let Value::Number(turn) = arguments.at(2) { turn } else { 0 };
             handlers::presume(flow, &first, &second, turn, library.supply);
             first
         }

@@ -1,6 +1,6 @@
 //! Declared types: what they let a caller send, and the fields and methods of a value that has one.
 
-use super::{held, holding, names, outcomes, protocol, text};
+use super::{held, names, outcomes, protocol, text};
 use crate::{
     flow::{Arguments, Closure, Entry, Flow, Kind, Value},
     ir::{Parameter, Pattern, Takes},
@@ -142,7 +142,7 @@ fn promoted(
 /// A method of the object's declared type, with its receiver.
 pub(crate) fn bound(flow: &mut Flow, object: &Value, name: &str) -> Option<Value> {
     promoted(flow, object, 2, &|flow, object| {
-        Some(holding(BOUND, [method_of(flow, class_of(object)?.as_ref(), name)?, object.clone()]))
+        Some(Value::holding(BOUND, [method_of(flow, class_of(object)?.as_ref(), name)?, object.clone()]))
     })
 }
 
@@ -156,8 +156,9 @@ pub(crate) fn field(flow: &mut Flow, object: &Value, name: &str) -> Value {
             .or_else(|| bound(flow, object, name))
             .unwrap_or_else(|| flow.member(object, name)),
 
-        (_, Some(_)) => object.clone(),
-        (Value::Caller(_), _) if name == "Scheme" => holding(text::START, [object.clone()]),
+        (_, Some(0)) => object.clone(),
+        (_, Some(_)) => text::part(object),
+        (Value::Caller(_), _) if name == "Scheme" => Value::holding(text::START, [object.clone()]),
         _ => flow.member(object, name),
     })
 }
@@ -165,7 +166,7 @@ pub(crate) fn field(flow: &mut Flow, object: &Value, name: &str) -> Value {
 /// `object[key]`. Looking a caller's value up in a table of the server's is a check against an allow list.
 pub(crate) fn index(flow: &mut Flow, object: &Value, key: &Value) -> Value {
     if let (Some([text]), Value::Number(0)) = (held(object, text::CHARACTERS), key) {
-        return holding(text::START, [text.clone()]);
+        return Value::holding(text::START, [text.clone()]);
     }
     let found = flow.index(object, key);
     let is_flag = |value: &Value| matches!(value, Value::Test(_) | Value::Unknown | Value::External(..));
@@ -236,7 +237,7 @@ pub(crate) fn implementations(flow: &mut Flow, receiver: &Value, name: &str, arg
             && !super::handlers::is_tool(flow, closure)
             && parameters.iter().zip(&arguments.positional).all(|(it, entry)| suits(flow, closure, it, &entry.value))
         {
-            found.push(holding(BOUND, [method, receiver.clone()]));
+            found.push(Value::holding(BOUND, [method, receiver.clone()]));
         }
     }
     (!found.is_empty()).then(|| Value::Either(found.into()))

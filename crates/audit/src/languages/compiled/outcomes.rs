@@ -3,7 +3,7 @@
 //! A validator here returns whether it passed, so each result carries what was known on the path that made it.
 //! That comes into force where the caller tests the result.
 
-use super::{held, holding, is};
+use super::{held, is};
 use crate::flow::{Facts, Flow, Test, Value};
 use std::rc::Rc;
 
@@ -22,7 +22,7 @@ pub(crate) fn test(known: Option<bool>, if_true: Facts, if_false: Facts) -> Valu
 
 /// `value`, which is there if `present` is true.
 pub(crate) fn maybe(value: Value, present: Value) -> Value {
-    holding(MAYBE, [value, present])
+    Value::holding(MAYBE, [value, present])
 }
 
 pub(crate) fn is_maybe(value: &Value) -> bool {
@@ -99,7 +99,7 @@ pub(crate) fn not_nil(value: &Value) -> Value {
 }
 
 pub(crate) fn results(values: impl IntoIterator<Item = Value>) -> Value {
-    holding(RESULTS, values)
+    Value::holding(RESULTS, values)
 }
 
 /// What a Go function returns. With `fallible`, the last is an `error`.

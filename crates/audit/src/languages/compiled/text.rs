@@ -1,6 +1,6 @@
 //! What the two standard libraries do to text, and the checks that they make on it.
 
-use super::{held, holding, outcomes, tree::characters};
+use super::{held, outcomes, tree::characters};
 use crate::{
     admits::{Admits, Anchored},
     flow::{Flow, Piece, Quoting, Taint, Value},
@@ -146,7 +146,7 @@ pub(crate) fn after_loop(flow: &mut Flow, text: &Value) {
 }
 
 pub(crate) fn regex(pattern: &Value) -> Value {
-    holding(REGEX, [pattern.clone()])
+    Value::holding(REGEX, [pattern.clone()])
 }
 
 fn regex_admits(regex: &Value) -> Option<(Admits, Admits)> {
@@ -241,4 +241,18 @@ pub(crate) fn url_encoded(text: &Value) -> Value {
 pub(crate) fn double_quoted(text: &Value) -> Value {
     let escaped = text.quoted(Quoting::Escaped(1 << b'"' | 1 << b'\\'));
     Value::concat([&Value::text("\""), &escaped, &Value::text("\"")])
+}
+
+/// The two sides of `NAME=value`. With no `=` of the server's, all of it may be the name.
+pub(crate) fn setting(text: &Value) -> [Value; 2] {
+    let mut name = text.pieces();
+    let sign = name.iter().position(|piece| matches!(piece, Piece::Literal(literal) if literal.contains('=')));
+    let mut value = name.split_off(sign.unwrap_or(name.len()));
+    if let Some(Piece::Literal(both)) = value.first().cloned()
+        && let Some((before, after)) = both.split_once('=')
+    {
+        name.push(Piece::Literal(before.into()));
+        value[0] = Piece::Literal(after.into());
+    }
+    [name, value].map(|pieces| Value::concat([&Value::Text(pieces.into())]))
 }

@@ -6,7 +6,7 @@ use crate::{
     flow::{Arguments, Flow, Quoting, Value},
     ir::{Pattern, Site},
     languages::compiled::{
-        self, copied, extended, held, holding, is, nth,
+        self, copied, extended, held, is,
         objects::{self, MAP, SCALAR, SEQUENCE, stored, with_fields},
         outcomes, rest, text,
     },
@@ -26,11 +26,22 @@ fn values(list: &Value) -> Vec<Value> {
 
 /// The operations that only Go's lowering uses.
 pub(super) fn intrinsic(flow: &mut Flow, name: &str, arguments: &Arguments) -> Option<Value> {
-    let [first, second, third] = [0, 1, 2].map(|index| nth(arguments, index));
+    let [first, second, third] = [0, 1, 2].map(|index| arguments.at(index));
     Some(match name {
         "<parameter>" => copied(&objects::typed(flow, &first, &second)),
         "<copy>" => copied(&first),
         "<grow>" => extended(flow, &first, &rest(arguments, 1)),
+        // A slice from `make` is held as empty, and grows as its slots are filled.
+        "<put>"
+            if matches!(first, Value::List(_))
+                && !matches!(second, Value::Number(at) if (at as usize) < first.entries().len()) =>
+        {
+            extended(flow, &first, &flow.list_of([third]))
+        }
+        "<put>" => {
+            flow.store(&first, &second, third);
+            first
+        }
         "<not nil>" => outcomes::not_nil(&first),
         "<tuple>" => outcomes::results(values(&rest(arguments, 0))),
         "<result>" => outcomes::result(&first, number(&second), number(&third)),
@@ -119,7 +130,7 @@ fn formatted(format: &Value, operands: &Value) -> Value {
 /// A command is reported where it is made, which is where its words are, even if they change before it runs.
 fn command(flow: &mut Flow, words: Value) -> Value {
     flow.starts(&words);
-    let made = holding(MADE, [Value::Number(flow.site.module as i64), Value::Number(flow.site.at.into())]);
+    let made = Value::holding(MADE, [Value::Number(flow.site.module as i64), Value::Number(flow.site.at.into())]);
     with_fields(flow.record(), [("Path", words.item(0)), ("Args", words), (MADE, made)])
 }
 
@@ -145,7 +156,7 @@ fn parsed(text: &Value) -> Value {
 }
 
 pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
-    let [first, second, third] = [0, 1, 2].map(|index| nth(arguments, index));
+    let [first, second, third] = [0, 1, 2].map(|index| arguments.at(index));
     let all = rest(arguments, 0);
     let Some((import, name)) = path.rsplit_once('.') else {
         return match path {
@@ -180,9 +191,8 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
         ("slices", "ContainsFunc" | "IndexFunc") => compiled::each_item(flow, &first, &second, false),
         ("strings", "EqualFold") => first.equals(&second),
         ("strings", "Join") => first.join(&second),
-        ("strings", "Fields" | "FieldsSeq") | ("shlex" | "shellquote", "Split") | ("shellwords", "Parse") => {
-            flow.split(&first, None)
-        }
+        ("strings", "Fields" | "FieldsSeq") => flow.split(&first, None),
+        ("shlex" | "shellquote", "Split") | ("shellwords", "Parse") => flow.split_words(&first),
         ("strings", "Split" | "SplitN" | "SplitSeq") => {
             flow.split(&first, second.literal().filter(|it| !it.is_empty()))
         }
@@ -194,11 +204,11 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
         ("strings", "Trim" | "TrimLeft") => text::trimmed_of(&first, set),
         ("strings", "TrimPrefix" | "TrimFunc") | ("filepath" | "path", "Base") => text::part(&first),
         ("strings", "ReplaceAll") => text::replaced(&first, &second, &third),
-        ("strings", "Replace") if matches!(nth(arguments, 3), Value::Number(-1)) || third.is_tainted() => {
+        ("strings", "Replace") if matches!(arguments.at(3), Value::Number(-1)) || third.is_tainted() => {
             text::replaced(&first, &second, &third)
         }
         ("strings", "Map") => text::mapped(flow, &second, &first),
-        ("strings", "NewReplacer") => holding(REPLACER, values(&all)),
+        ("strings", "NewReplacer") => Value::holding(REPLACER, values(&all)),
         ("strings", "ToLower" | "ToUpper" | "TrimSuffix" | "TrimRight" | "Replace" | "Clone" | "CutSuffix")
         | ("filepath" | "path", "Dir" | "ToSlash" | "FromSlash" | "EvalSymlinks")
         | ("os", "ExpandEnv")
@@ -241,7 +251,7 @@ pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &
     if matches!(receiver, Value::External(path, _) if path.starts_with('@') && !path.contains('(')) {
         return None;
     }
-    let first = nth(arguments, 0);
+    let first = arguments.at(0);
     if matches!(name, "Run" | "Start" | "Output" | "CombinedOutput")
         && receiver.alternatives().iter().filter_map(|command| run(flow, command)).count() > 0
     {
@@ -252,7 +262,7 @@ pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &
     }
     match name {
         "MatchString" | "Match" if is(receiver, text::REGEX) => Some(text::matches(receiver, &first)),
-        "ReplaceAllString" | "ReplaceAllLiteralString" => Some(text::replaced(&first, receiver, &nth(arguments, 1))),
+        "ReplaceAllString" | "ReplaceAllLiteralString" => Some(text::replaced(&first, receiver, &arguments.at(1))),
         "String" | "Bytes" if matches!(receiver.alternatives()[0], Value::Text(_) | Value::Caller(_)) => {
             Some(receiver.clone())
         }

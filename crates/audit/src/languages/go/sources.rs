@@ -4,7 +4,7 @@ use crate::{
     flow::{Arguments, Flow, Reach, Value},
     languages::compiled::{
         handlers::{self, Input},
-        is, names, nth,
+        is, names,
         objects::{self, SCALAR, class_of, stored, with_fields},
         outcomes,
     },
@@ -110,7 +110,7 @@ fn getter(flow: &mut Flow, values: &Value, name: &str, key: &Value) -> Value {
 
 pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
     let (package, name) = path.rsplit_once('.')?;
-    let [first, second, third] = [0, 1, 2].map(|index| nth(arguments, index));
+    let [first, second, third] = [0, 1, 2].map(|index| arguments.at(index));
     Some(match name {
         "Getenv" | "LookupEnv" if package == "@os" => handlers::environment(flow, &first),
         "Unmarshal" | "Decode" | "WeakDecode" | "VerifyAndUnmarshal" if first.is_tainted() => {
@@ -142,10 +142,10 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
 }
 
 pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
-    let first = nth(arguments, 0);
+    let first = arguments.at(0);
     let registers = ["AddTool", "AddPrompt", "AddResource", "RegisterTool", "RegisterPrompt"];
     if registers.iter().any(|start| name.starts_with(start)) && arguments.positional.len() > 1 {
-        register(flow, &first, &nth(arguments, arguments.positional.len() - 1));
+        register(flow, &first, &arguments.at(arguments.positional.len() - 1));
         return Some(Value::Unknown);
     }
     let values = stored(receiver, VALUES).or_else(|| matches!(receiver, Value::Caller(_)).then(|| receiver.clone()))?;

@@ -95,6 +95,10 @@ impl<'t> Lowering<'t> {
             |place, value| if is_new { Statement::Let(place, value) } else { Statement::Do(assign(place, value)) };
         let Some(&first) = right.first() else { return };
         let all = match (left, right) {
+            (&[left], _) if left.kind() == "index_expression" => {
+                let operands = [left.field("operand"), left.field("index"), Some(first)].map(|it| self.expression(it));
+                return body.push(Statement::Do(op("<put>", operands, at(left))));
+            }
             (&[left], _) => {
                 let value = self.assigned(left, first);
                 return body.push(bind(self.place(left), value));

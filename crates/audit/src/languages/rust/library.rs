@@ -5,7 +5,7 @@ use crate::{
     admits::Admits,
     flow::{Arguments, Flow, Quoting, Value},
     languages::compiled::{
-        self, handlers, held, nth,
+        self, handlers, held,
         objects::{self, stored, with_fields},
         outcomes, rest, text,
     },
@@ -45,7 +45,7 @@ pub(super) fn displayed(value: &Value) -> Value {
 
 /// The operations that only Rust's lowering uses.
 pub(super) fn intrinsic(flow: &mut Flow, name: &str, arguments: &Arguments) -> Option<Value> {
-    let [first, second] = [0, 1].map(|index| nth(arguments, index));
+    let [first, second] = [0, 1].map(|index| arguments.at(index));
     Some(match name {
         "<present>" => outcomes::present(&first),
         "<inner>" => outcomes::inner(&first),
@@ -86,7 +86,7 @@ pub(super) fn url(text: &Value) -> Value {
 }
 
 pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
-    let first = nth(arguments, 0);
+    let first = arguments.at(0);
     let mut segments = path.rsplit("::");
     let (name, owner) = (segments.next()?, segments.next().unwrap_or_default());
     let is_number =
@@ -106,7 +106,7 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
             parsed(&first)
         }
         (_, "from_str" | "from_str_radix") if is_number => parsed(&first),
-        ("shlex" | "shell_words", "split") => flow.split(&first, None),
+        ("shlex" | "shell_words", "split") => flow.split_words(&first),
         ("shlex" | "shell_words" | "shell_escape" | "unix" | "snailquote", "quote" | "try_quote" | "escape") => {
             text::shell_quoted(&first)
         }
@@ -117,7 +117,7 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
         ("serde_json" | "", "from_value" | "from_str" | "from_slice" | "to_value" | "parse_json_object") => {
             outcomes::inner(&first).quoted(Quoting::None)
         }
-        ("time" | "", "timeout") => nth(arguments, 1),
+        ("time" | "", "timeout") => arguments.at(1),
         ("String", "from_utf8" | "from_utf8_lossy")
         | ("String" | "OsString" | "PathBuf" | "Cow" | "Value" | "Arc" | "Box", "from" | "from_str")
         | ("Path" | "OsStr" | "Box" | "Arc" | "Rc" | "Mutex" | "RwLock" | "RefCell", "new" | "pin")

@@ -5,7 +5,7 @@ use crate::{
     admits::Admits,
     flow::{Arguments, Entry, Flow, Value},
     languages::compiled::{
-        self, apply, copied, extended, held, holding, is, names, nth, objects,
+        self, apply, copied, extended, held, is, names, objects,
         outcomes::{self, inner, maybe, present},
         text::{self, CHARACTERS},
     },
@@ -44,7 +44,7 @@ pub(super) fn items(flow: &Flow, value: &Value) -> Value {
 
 /// The receiver after a method that changes it in place.
 pub(super) fn updated(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Value {
-    let [first, second] = [0, 1].map(|index| nth(arguments, index));
+    let [first, second] = [0, 1].map(|index| arguments.at(index));
     let is_plain = matches!(receiver, Value::Caller(_) | Value::Unknown) && !is_list(receiver);
     let is_character = |value: &Value| value.literal().is_some_and(|text| text.len() == 1);
     match name {
@@ -128,17 +128,17 @@ fn characters(flow: &mut Flow, text: &Value, name: &str, first: &Value) -> Optio
     Some(match name {
         "all" | "any" => text::each_character(flow, text, first, name == "all"),
         "find" | "position" => maybe(Value::Unknown, text::each_character(flow, text, first, false)),
-        "next" | "first" => holding(text::START, [text.clone()]),
-        "get" | "nth" if matches!(first, Value::Number(0)) => holding(text::START, [text.clone()]),
+        "next" | "first" => Value::holding(text::START, [text.clone()]),
+        "get" | "nth" if matches!(first, Value::Number(0)) => Value::holding(text::START, [text.clone()]),
         "contains" => text::contains(text, first),
         "starts_with" => text::starts_with(text, first),
         "filter" => {
             let (kept, _) = text::sorted_by(flow, text, first);
-            holding(CHARACTERS, [text::filtered(text, kept)])
+            Value::holding(CHARACTERS, [text::filtered(text, kept)])
         }
-        "map" => holding(CHARACTERS, [text::mapped(flow, text, first)]),
+        "map" => Value::holding(CHARACTERS, [text::mapped(flow, text, first)]),
         "collect" => text.clone(),
-        "iter" | "take" | "copied" | "cloned" | "peekable" => holding(CHARACTERS, [text.clone()]),
+        "iter" | "take" | "copied" | "cloned" | "peekable" => Value::holding(CHARACTERS, [text.clone()]),
         _ => return None,
     })
 }
@@ -228,7 +228,7 @@ fn plain(flow: &mut Flow, receiver: &Value, name: &str, [first, second]: &[Value
         "clone" | "to_owned" | "to_vec" => copied(receiver),
         "iter" | "into_iter" | "iter_mut" | "keys" | "values" if !is_table => copied(&items(flow, receiver)),
         "iter" | "into_iter" => items(flow, receiver),
-        "chars" | "bytes" | "as_bytes" => holding(CHARACTERS, [receiver.clone()]),
+        "chars" | "bytes" | "as_bytes" => Value::holding(CHARACTERS, [receiver.clone()]),
         "is_empty" | "is_null" => receiver.checked(Admits::NOTHING, Admits::EVERYTHING),
         "len" | "count" | "as_u64" | "as_i64" | "as_f64" | "as_bool" | "exists" => Value::Unknown,
         "eq" | "eq_ignore_ascii_case" => receiver.equals(first),
@@ -257,7 +257,7 @@ fn plain(flow: &mut Flow, receiver: &Value, name: &str, [first, second]: &[Value
         "split_first" => flow.list_of([receiver.item(0), receiver.slice(1)]),
         "file_name" | "file_stem" | "host_str" => text::part(receiver),
         "canonicalize" => text::absolute(receiver),
-        "scheme" => holding(text::START, [receiver.clone()]),
+        "scheme" => Value::holding(text::START, [receiver.clone()]),
         // A caller's value is a list if it is joined by a separator, and a path if by anything else.
         "join" if is_list(receiver) || first.literal().is_some_and(|it| !it.contains(char::is_alphanumeric)) => {
             receiver.join(first)
@@ -286,7 +286,7 @@ fn plain(flow: &mut Flow, receiver: &Value, name: &str, [first, second]: &[Value
 }
 
 pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
-    let operands = [0, 1].map(|index| nth(arguments, index));
+    let operands = [0, 1].map(|index| arguments.at(index));
     if receiver.alternatives().iter().any(process::is_command) {
         return Some(process::method(flow, receiver, name, arguments));
     }

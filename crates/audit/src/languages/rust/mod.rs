@@ -69,7 +69,7 @@ fn declared(flow: &mut Flow, path: &str) -> Option<Value> {
                 // A derived `default` makes an object as a variant does, but tells nothing of which it is.
                 let variant = name.starts_with(char::is_uppercase).then(|| Value::text(name));
                 let makes = variant.is_some() || *name == "default";
-                makes.then(|| compiled::holding(library::VARIANT, [Value::Class(kind)].into_iter().chain(variant)))
+                makes.then(|| Value::holding(library::VARIANT, [Value::Class(kind)].into_iter().chain(variant)))
             }),
             _ => names::nearest(flow, from, &format!("{owner}.{name}")),
         };

@@ -4,7 +4,7 @@ use super::methods::items;
 use crate::{
     flow::{Arguments, Flow, Value},
     languages::compiled::{
-        self, extended, nth,
+        self, extended,
         objects::{stored, with_fields},
         outcomes, text,
     },
@@ -31,7 +31,7 @@ pub(super) fn start(flow: &mut Flow, command: &Value) {
 }
 
 pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
-    let [first, second] = [0, 1].map(|index| nth(arguments, index));
+    let [first, second] = [0, 1].map(|index| arguments.at(index));
     let words = match path {
         _ if path.rsplit("::").take(2).eq(["new", "Command"]) && !path.starts_with("clap") => flow.list_of([first]),
         "duct::cmd" => extended(flow, &flow.list_of([first]), &items(flow, &second)),
@@ -51,7 +51,7 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
 }
 
 pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Value {
-    let [first, second] = [0, 1].map(|index| nth(arguments, index));
+    let [first, second] = [0, 1].map(|index| arguments.at(index));
     let setting = |name: &Value, value: &Value| Value::concat([name, &Value::text("="), value]);
     let (field, added) = match name {
         "arg" | "raw_arg" => (WORDS, flow.list_of([outcomes::inner(&first)])),

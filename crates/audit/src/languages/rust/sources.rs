@@ -74,7 +74,7 @@ pub(super) fn tool_type(flow: &mut Flow, class: &Value, tool: &str) {
     for name in ["call_tool", "run_tool", "call", "run", "execute"] {
         if let Some(method) = objects::method_of(flow, kind, name) {
             let values = objects::typed(flow, &flow.source(flow.site, tool, "", Reach::Handler), class);
-            let bound = crate::languages::compiled::holding(objects::BOUND, [method, values]);
+            let bound = Value::holding(objects::BOUND, [method, values]);
             handlers::register(flow, &bound, Some(tool), supply);
         }
     }
