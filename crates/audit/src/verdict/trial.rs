@@ -103,6 +103,11 @@ impl Trial<'_> {
             return Some(by_design(reach));
         }
         let mut admits = self.admits;
+        // The engine cannot count quotes through two layers of escaping, and these two are both right.
+        if (self.taint.earlier, self.taint.quoting) == (Quoting::Shell, Quoting::SingleQuotesEscaped) {
+            admits = admits.and(Admits::without("'"));
+        }
+
         if intent::is_value_of_unknown_option(reading, &name, reach) {
             admits = admits.and(Admits::not_starting_with("-"));
         }

@@ -133,7 +133,7 @@ fn by_keyword(
                 Value::Unknown
             }
             ("request", _) if style == Style::Route && !is_typed => Value::external(REQUEST),
-            _ if style == Style::Route && is_number(tool) => Value::Unknown,
+            _ if literal(schema).is_some_and(is_number) => Value::Unknown,
             (_, Value::Class(kind)) => {
                 let mut value = value.clone();
                 if kind.class.fields.iter().any(|field| *field.name == *name) {
@@ -169,7 +169,9 @@ fn registration(flow: &mut Flow, name: &str, arguments: &Arguments) -> Option<Va
     let (style, first) = (style(name)?, arguments.at(0));
     let keyword = |names: &str| names.split(' ').find_map(|name| arguments.keywords.field(name));
     let tool = keyword("name name_override").unwrap_or_else(|| first.clone());
-    let schema = keyword("args_schema input_schema").unwrap_or_else(|| arguments.at(2));
+    // A route's path declares the types of its parts.
+    let schema =
+        keyword("args_schema input_schema").unwrap_or_else(|| arguments.at(if style == Style::Route { 0 } else { 2 }));
     let function = keyword("fn func function coroutine async_fn handler view_func endpoint").filter(is_callable);
     match function.or_else(|| arguments.values().find(|value| is_callable(value)).cloned()) {
         _ if style == Style::Route

@@ -222,15 +222,10 @@ fn program(flow: &mut Flow, start: &Value, names: &str, arguments: &Arguments) -
         }
     }
     words.extend(Value::list(arguments.positional.clone()).flattened().entries());
+    // GitPython's `git(c=…)` only sets options for the next call.
+    let is_setting = is_git && start.entries().len() == 1 && names.is_empty() && arguments.positional.is_empty();
     let words = Value::list(words);
-    if method.is_some_and(|method| among("bake [] with_env with_cwd", method))
-        || (is_git && names.is_empty() && arguments.positional.is_empty())
-    {
-        if method == Some("[]") && words.is_tainted() {
-            // plumbum also runs a command by an operator, so it is judged where it is made.
-            flow.starts(&words);
-            return Some(Value::Unknown);
-        }
+    if method.is_some_and(|method| among("bake [] with_env with_cwd", method)) || is_setting {
         return Some(Value::holding(PROGRAM, [words]));
     }
     flow.starts(&words);
