@@ -80,6 +80,8 @@ pub trait Watcher: Send + 'static {
 pub struct Sandbox {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
+    /// Folders whose names may be listed, as Python must to import from them.
+    pub list: Vec<PathBuf>,
     /// The only files and folders that programs may start from. `None` for all that is readable.
     pub execute: Option<Vec<PathBuf>>,
     /// Paths inside `write` to make read-only with a mount namespace.

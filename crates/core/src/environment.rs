@@ -33,11 +33,7 @@ const LOADS: &str = "LD_* DYLD_* GLIBC_TUNABLES PYTHONHOME PYTHONSTARTUP PYTHONU
 
 /// Whether `name` is in a list of patterns separated by white space.
 pub fn listed(patterns: &str, name: &str) -> bool {
-    patterns.split_whitespace().any(|pattern| match (pattern.strip_prefix('*'), pattern.strip_suffix('*')) {
-        (Some(end), _) => name.ends_with(end),
-        (_, Some(start)) => name.starts_with(start),
-        _ => name == pattern,
-    })
+    patterns.split_whitespace().any(|pattern| crate::glob(pattern, name))
 }
 
 /// Case is ignored, as Windows and npm ignore it.

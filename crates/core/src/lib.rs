@@ -23,6 +23,7 @@ mod text;
 pub mod typed;
 pub mod value;
 pub mod verdict;
+mod wildcard;
 
 pub use engine::{Engine, Judgement, Scope};
 pub use finding::{Finding, Rule, Severity};
@@ -30,3 +31,4 @@ pub use grammar::Grammars;
 pub use start::Start;
 pub use text::{Span, Text};
 pub use value::{CallId, Value};
+pub use wildcard::glob;

@@ -308,7 +308,7 @@ fn suggest(message: &str) -> Option<String> {
         .filter(|word| !matches!(*word, "" | "one" | "of" | "or"));
     let (nearest, likeness) = known
         .map(|word| (word, strsim::jaro_winkler(&word.to_lowercase(), &unknown)))
-        .max_by(|a, b| a.1.total_cmp(&b.1))?;
+        .min_by(|a, b| b.1.total_cmp(&a.1))?;
     (likeness > 0.7).then(|| format!("Did you mean `{nearest}`?"))
 }
 

@@ -87,6 +87,7 @@ fn ruleset(sandbox: &Sandbox) -> Result<OwnedFd, Box<dyn std::error::Error>> {
     let devices = AccessFs::MakeChar | AccessFs::MakeBlock;
     let grants = [
         (&sandbox.read, AccessFs::from_read(abi) & !unlisted),
+        (&sandbox.list, AccessFs::ReadDir.into()),
         (&sandbox.write, AccessFs::from_all(abi) & !unlisted & !devices),
         (sandbox.execute.as_ref().unwrap_or(&Vec::new()), AccessFs::Execute | AccessFs::ReadFile),
     ]

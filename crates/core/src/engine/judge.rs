@@ -47,17 +47,22 @@ fn contains(outer: &Span, inner: &Span) -> bool {
 fn is_whole_command(marks: &Marks, case: &Case) -> bool {
     let occurrence = &case.occurrence;
     let first = occurrence.span().start;
+    let in_code = marks.reading.marks.iter().any(|mark| matches!(mark.meaning, Meaning::Code(_)))
+        && !case.touched.iter().any(|mark| matches!(mark.meaning, Meaning::Program));
     let begins = |mark: &&Mark| match &mark.meaning {
         Meaning::Script => {
             let before = marks.start.slice(mark.span.start..first.max(mark.span.start));
-            let ends_statement = before.trim_ascii_end().last().is_none_or(|byte| b";&|".contains(byte))
-                || before.trim_ascii_end().len() < before.len()
-                    && before.iter().rev().take_while(|b| b.is_ascii_whitespace()).any(|&b| b == b'\n');
-            let in_literal = !case.touched.iter().any(|m| {
-                matches!(m.meaning, Meaning::Code(_) | Meaning::Program | Meaning::Shell(_))
-                    && m.span.start <= first + 1
-            });
-            before.iter().all(u8::is_ascii_whitespace) || (ends_statement && !in_literal)
+            let last = before.iter().rfind(|byte| !b" \t".contains(byte));
+            let ends_statement = last.is_some_and(|byte| b";&|\n".contains(byte) || (b"({".contains(byte) && !in_code));
+            let quoted = marks
+                .reading
+                .quotes
+                .iter()
+                .any(|&(open, close, shell)| shell == mark.command && open < first && first <= close);
+            let in_literal =
+                in_code && !case.touched.iter().any(|m| matches!(m.meaning, Meaning::Code(_)) && m.span.start <= first);
+            let in_document = before.windows(2).any(|pair| pair == b"<<");
+            last.is_none() || (ends_statement && !quoted && !in_literal && !in_document)
         }
         Meaning::Program | Meaning::NamedProgram => {
             marks

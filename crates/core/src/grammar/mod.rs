@@ -75,8 +75,11 @@ impl Grammars {
         (0..FILES.len()).filter_map(|number| self.load(number)).chain(self.added.iter().map(Ok))
     }
 
-    /// How many program names have a grammar.
-    pub fn programs(&self) -> usize {
-        NAMES.len() + self.added.iter().map(|grammar| grammar.names.len()).sum::<usize>()
+    /// Every program name that has a grammar.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        NAMES
+            .iter()
+            .map(|(name, _)| *name)
+            .chain(self.added.iter().flat_map(|grammar| &grammar.names).map(String::as_str))
     }
 }

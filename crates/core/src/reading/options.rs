@@ -21,7 +21,10 @@ impl Found<'_> {
     }
 
     pub fn effect(&self) -> Option<Effect> {
-        self.spec.map(|spec| if self.negated && spec.effect != Effect::Harmless { Effect::Other } else { spec.effect })
+        // To turn off a safeguard, such as `--dry-run`, is not harmless although the safeguard is.
+        let is_safeguard = || ["dry-run", "ignore-scripts", "sandbox"].iter().any(|name| self.name.contains(name));
+        let negation = |effect| if effect == Effect::Harmless && !is_safeguard() { effect } else { Effect::Other };
+        self.spec.map(|spec| if self.negated { negation(spec.effect) } else { spec.effect })
     }
 }
 

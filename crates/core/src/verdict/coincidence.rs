@@ -74,9 +74,9 @@ pub(crate) fn is_potent(marks: &Marks, occurrence: &Occurrence, touched: &[&Mark
     };
     let acting_program_after = |at: usize| {
         let programs = touched.iter().filter(|mark| matches!(mark.meaning, Meaning::Program) && mark.span.start >= at);
-        programs
-            .filter_map(|mark| marks.command(mark.command))
-            .any(|command| !command.is_inert() || owns_operand(occurrence, command))
+        programs.filter_map(|mark| marks.command(mark.command)).any(|command| {
+            !command.is_inert() || (owns_operand(occurrence, command) && !command.is("echo") && !command.is("printf"))
+        })
     };
     breaches.iter().any(|breach| match &breach.meaning {
         None => letters(breach.span.end, span.end),

@@ -57,6 +57,7 @@ pub struct Gate {
     current: Mutex<(Stamp, Arc<Rules>)>,
     webhooks: Webhooks,
     credentials: OnceLock<Vec<String>>,
+    silent: OnceLock<()>,
 }
 
 fn unavailable(error: &argwall_store::Error) -> Finding {
@@ -75,6 +76,7 @@ impl Gate {
             current: Mutex::new((stamp, Arc::new(rules))),
             webhooks: Webhooks::default(),
             credentials: OnceLock::new(),
+            silent: OnceLock::new(),
         })
     }
 
@@ -236,7 +238,7 @@ impl Gate {
         let record = &ticket.record;
         if let Some(finding) = record.outcome.findings.iter().find(|finding| finding.severity == Severity::Error) {
             let did = if ticket.refusal().is_some() { "blocked" } else { "would have blocked" };
-            tell(&format!(
+            self.tell(&format!(
                 "{did} `{}` ({}): {} [{}]",
                 brief(&record.request.tool),
                 finding.rule,
@@ -286,7 +288,7 @@ impl Gate {
     fn alert(&self, kind: &str, ticket: &Ticket, message: &str) {
         let (id, request) = (&ticket.record.id, &ticket.record.request);
         let text = format!("alert: `{}` of {}: {message}", brief(&request.tool), request.server);
-        tell(&text);
+        self.tell(&text);
         for url in ticket.rules.webhooks() {
             let alert = json!({
                 "version": 1, "kind": kind, "id": id, "time": jiff::Timestamp::now(), "server": request.server,
@@ -297,10 +299,21 @@ impl Gate {
         }
     }
 
+    /// For a command that reports refusals in its own way.
+    pub fn silence(&self) {
+        self.silent.get_or_init(|| ());
+    }
+
+    pub fn tell(&self, message: &str) {
+        if self.silent.get().is_none() {
+            tell(message);
+        }
+    }
+
     /// Tells the user something the first time that it is so, in any process.
     pub fn tell_once(&self, message: &str) {
         if self.settings.store.state.first_notice(message).unwrap_or(true) {
-            tell(message);
+            self.tell(message);
         }
     }
 

@@ -3,9 +3,9 @@
 use super::{Caller, Resource, Rules, condition::Facts};
 use crate::{
     file::{Effect, Risk, Rule, Section, Window},
-    units::{Parsed, Resources, glob},
+    units::{Parsed, Resources},
 };
-use argwall_core::{Finding, display::brief};
+use argwall_core::{Finding, display::brief, glob};
 use argwall_store::state::Limit;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;

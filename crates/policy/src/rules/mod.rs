@@ -9,7 +9,7 @@ mod starts;
 pub use access::Access;
 pub use condition::Condition;
 pub use parameters::Schema;
-pub(crate) use parameters::plain_path;
+pub use parameters::plain_path;
 pub use starts::Objection;
 
 use crate::file::{self, DefinitionMode, Section};
@@ -94,7 +94,7 @@ impl Rules {
     }
 
     fn tools<'a>(layer: &'a Section, resource: &'a Resource) -> impl Iterator<Item = &'a file::Tool> {
-        let applies = move |name: &str| matches!(resource, Resource::Tool(tool) if crate::units::glob(name, tool));
+        let applies = move |name: &str| matches!(resource, Resource::Tool(tool) if argwall_core::glob(name, tool));
         layer.tools.iter().filter(move |(name, _)| applies(name)).map(|(_, tool)| tool)
     }
 

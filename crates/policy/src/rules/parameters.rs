@@ -1,12 +1,9 @@
 //! Checks arguments against the tool's own schema and the policy's types.
 
 use super::{Resource, Rules};
-use crate::{
-    file::{Parameter, Type},
-    units::glob,
-};
+use crate::file::{Parameter, Type};
 use argwall_confine::real_path;
-use argwall_core::{Finding, Value, display::brief, typed, value::Kind};
+use argwall_core::{Finding, Value, display::brief, glob, typed, value::Kind};
 use serde_json::Value as Json;
 use std::{path::Path, sync::OnceLock};
 
@@ -61,7 +58,7 @@ fn select<'a>(json: &'a Json, path: Option<&str>, found: &mut Vec<&'a Json>) {
 }
 
 /// A parameter's path with no list indexes, as the policy writes it.
-pub(crate) fn plain_path(parameter: &str) -> String {
+pub fn plain_path(parameter: &str) -> String {
     parameter.split('[').map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)).collect()
 }
 

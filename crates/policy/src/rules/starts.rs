@@ -28,8 +28,8 @@ pub(super) struct Programs(BTreeMap<String, Listed>);
 
 struct Listed {
     program: Program,
-    /// The one file that may run under this name.
-    file: Option<PathBuf>,
+    /// The files that may run under this name: one, unless the policy also lists others by their paths.
+    files: Vec<PathBuf>,
 }
 
 /// The first in PATH, passing over folders where a file could have been planted if there is another.
@@ -42,16 +42,15 @@ fn locate(name: &str) -> Option<PathBuf> {
 
 impl Programs {
     pub fn resolve(programs: &BTreeMap<String, Option<Program>>) -> Self {
-        let listed = |(name, program): (&String, &Option<Program>)| {
+        let mut all: BTreeMap<String, Listed> = BTreeMap::new();
+        for (name, program) in programs.iter().rev() {
             let program = program.clone().unwrap_or_default();
             let file =
                 program.path.clone().or_else(|| if name.contains('/') { Some(name.into()) } else { locate(name) });
-            (
-                file_name(name).to_owned(),
-                Listed { file: file.and_then(|file| argwall_confine::real_path(&file)), program },
-            )
-        };
-        Self(programs.iter().map(listed).collect())
+            let listed = all.entry(file_name(name).to_owned()).or_insert(Listed { program, files: Vec::new() });
+            listed.files.extend(file.and_then(|file| argwall_confine::real_path(&file)));
+        }
+        Self(all)
     }
 
     fn unlisted(&self, name: &str) -> Finding {
@@ -76,11 +75,11 @@ impl Programs {
             );
             Some(Finding { program: Some(brief(&name)), ..Finding::error("program-not-pinned", message) })
         };
-        if path.canonicalize().ok() != listed.file {
+        if !path.canonicalize().is_ok_and(|real| listed.files.contains(&real)) {
             return fault(
                 listed
-                    .file
-                    .as_ref()
+                    .files
+                    .first()
                     .map_or("that was not found in PATH".to_owned(), |file| format!("that is {}", file.display())),
             );
         }
@@ -108,7 +107,7 @@ fn carries_declared_command(judgement: &Judgement) -> bool {
 impl Rules {
     /// The files of the programs that may start, if there is a list.
     pub fn program_files(&self) -> Option<Vec<PathBuf>> {
-        Some(self.programs.first()?.0.values().filter_map(|listed| listed.file.clone()).collect())
+        Some(self.programs.first()?.0.values().flat_map(|listed| listed.files.clone()).collect())
     }
 
     pub fn declares_a_command(&self) -> bool {

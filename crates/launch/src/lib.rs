@@ -1,0 +1,84 @@
+//! The launch gate. A server's launch entry is a program that runs at every start, so it is checked as code.
+//!
+//! Nothing here starts a server.
+
+#![forbid(unsafe_code)]
+
+pub mod advisories;
+pub mod check;
+pub mod client_hooks;
+pub mod config;
+pub mod document;
+pub mod lock;
+pub mod packages;
+pub mod protect;
+pub mod rules;
+pub mod running;
+
+use argwall_core::{Finding, encoding};
+use std::{io::Read, path::Path};
+
+const LARGEST_FILE: u64 = 256 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{path}: {cause}")]
+pub struct Error {
+    pub path: String,
+    pub cause: String,
+}
+
+impl Error {
+    fn new(path: &Path, cause: impl std::fmt::Display) -> Self {
+        Self { path: path.display().to_string(), cause: cause.to_string() }
+    }
+}
+
+/// A file's text, and where its lines start.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub path: std::path::PathBuf,
+    pub text: String,
+    pub saved: encoding::Saved,
+    lines: Vec<usize>,
+}
+
+impl Source {
+    pub fn new(path: &Path, text: String, saved: encoding::Saved) -> Self {
+        let lines = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        Self { path: path.to_owned(), text, saved, lines }
+    }
+
+    pub fn read(path: &Path) -> Result<Self, Box<Finding>> {
+        let fault = |why: String| Box::new(unreadable(path, &why));
+        // Opening a pipe or a device would wait for ever.
+        if !path.metadata().map_err(|cause| fault(cause.to_string()))?.is_file() {
+            return Err(fault("it is not a regular file".to_owned()));
+        }
+        let mut bytes = Vec::new();
+        let length = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+        if length.map_err(|cause| fault(cause.to_string()))? as u64 > LARGEST_FILE {
+            return Err(fault("it is larger than the limit of 256 MiB".to_owned()));
+        }
+        let (text, saved) = encoding::decode(&bytes).map_err(|cause| fault(cause.to_string()))?;
+        Ok(Self::new(path, text, saved))
+    }
+
+    pub fn line(&self, offset: usize) -> usize {
+        self.lines.partition_point(|&start| start <= offset)
+    }
+
+    /// Points a finding at an offset in this file.
+    pub fn place(&self, finding: Finding, offset: usize) -> Finding {
+        let line = self.line(offset);
+        let column = self.text.get(self.lines[line - 1]..offset).map_or(1, |before| before.chars().count() + 1);
+        Finding { path: Some(self.path.display().to_string()), line: Some(line), column: Some(column), ..finding }
+    }
+}
+
+pub const UNREADABLE_FILE: &str = "unreadable-file";
+
+fn unreadable(path: &Path, why: &str) -> Finding {
+    let finding =
+        Finding::error(UNREADABLE_FILE, format!("this file cannot be read, so nothing in it was checked: {why}"));
+    Finding { path: Some(path.display().to_string()), ..finding }
+}
