@@ -10,12 +10,17 @@ pub mod client;
 pub mod framing;
 pub mod guard;
 mod hooks;
+pub mod learn;
 pub mod message;
 mod name;
+pub mod probe;
+pub mod registry;
 pub mod relay;
+pub mod sandbox;
 pub mod server;
 pub mod stdio;
 
+pub use hooks::Hooks;
 pub use name::server_name;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -32,6 +37,9 @@ pub enum Error {
     Io { step: String, cause: std::io::Error },
     #[error("{0}")]
     Refused(String),
+    /// A finding against the request, in words that a model can act on.
+    #[error("{0}")]
+    Blocked(String),
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -7,6 +7,7 @@ use crate::{
     hooks::Hooks,
     lock,
     relay::{Relay, Sink, Upstream},
+    sandbox::Enclosure,
 };
 use argwall_confine::{Exit, Launch, Streams, Tree, signals};
 use argwall_core::Grammars;
@@ -48,6 +49,12 @@ pub struct Plan {
     /// Report the files and addresses that it uses to the observer.
     pub learn: bool,
     pub observer: Option<Arc<dyn Observer>>,
+    /// A sandbox from the command line, in addition to the policy's.
+    pub sandbox: Option<argwall_policy::file::Sandbox>,
+    /// Where its caches go, in place of the user's cache folder.
+    pub caches: Option<PathBuf>,
+    /// Neither watched nor confined, whatever the policy says.
+    pub bare: bool,
     /// Keep its stderr from this process's own.
     pub quiet: bool,
 }
@@ -91,15 +98,29 @@ impl Plan {
             home,
             learn: false,
             observer: None,
+            sandbox: None,
+            caches: None,
+            bare: false,
             quiet: false,
         })
+    }
+
+    /// For a command that is itself `argwall run`: a tree can have only one watcher.
+    pub fn unguarded(self) -> Self {
+        Self { watch: Watch::Off, bare: true, ..self }
     }
 
     pub fn words(&self) -> Vec<String> {
         self.command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
     }
 
-    fn launch(&self, guard: &Arc<Guard>, watch: bool) -> Result<(Tree, Streams)> {
+    fn launch(
+        &self,
+        guard: &Arc<Guard>,
+        judges: bool,
+        sandbox: Option<argwall_confine::Sandbox>,
+        fetches: bool,
+    ) -> Result<(Tree, Streams)> {
         let (program, arguments) =
             self.command.split_first().ok_or_else(|| Error::Refused("the server's command is empty".to_owned()))?;
         let mut command = Command::new(program);
@@ -115,30 +136,33 @@ impl Plan {
                 .map(|(name, value)| [name.as_encoded_bytes(), b"=", value.as_encoded_bytes()].concat()),
         );
         self.gate.note_environment(self.environment.keys().map(|name| name.to_string_lossy().into_owned()));
-        Ok(Tree::start(Launch {
-            command,
-            watcher: Box::new(Watching(guard.clone())),
-            watch,
-            learn: self.learn,
-            sandbox: None,
-        })?)
+        let watcher = Box::new(Watching { guard: guard.clone(), judges });
+        Ok(Tree::start(Launch { command, watcher, watch: judges || fetches, learn: self.learn, sandbox })?)
     }
 
     /// Starts the tree under the best watcher that is allowed and works.
-    fn watched(&mut self, guard: &Arc<Guard>) -> Result<(Tree, Streams, Option<Hooks>)> {
+    fn watched(&mut self, guard: &Arc<Guard>, enclosure: Option<&Enclosure>) -> Result<(Tree, Streams, Option<Hooks>)> {
+        let (mut sandbox, fetches) =
+            (enclosure.and_then(|enclosure| enclosure.sandbox.clone()), enclosure.is_some_and(Enclosure::is_fetching));
         let rules = self.gate.rules();
+        if self.bare {
+            return self.launch(guard, false, None, false).map(|(tree, streams)| (tree, streams, None));
+        }
         if self.watch == Watch::Off && rules.mandatory {
             return Err(Error::Refused("`--watch off` would loosen the system policy".to_owned()));
         }
-        if self.watch == Watch::Off && rules.program_files().is_some() {
+        if self.watch == Watch::Off && rules.program_files().is_some() && sandbox.is_none() {
             tell("with `--watch off`, only a sandbox can enforce the policy's `programs`");
         }
         if matches!(self.watch, Watch::Auto | Watch::Kernel) {
             guard.set_watcher("kernel");
-            let cause = match self.launch(guard, true) {
+            let cause = match self.launch(guard, true, sandbox.clone(), fetches) {
                 Err(Error::Confine(cause @ argwall_confine::Error::Watch(_))) => cause,
                 started => return started.map(|(tree, streams)| (tree, streams, None)),
             };
+            if sandbox.is_some() {
+                return Err(Error::Refused(format!("{cause}, and the sandbox needs it to make connections")));
+            }
             if self.watch == Watch::Kernel || !Hooks::can_reach(&self.words(), &self.grammars) {
                 return Err(Error::Refused(format!(
                     "{cause}. To run with process starts unwatched, pass `--watch off`"
@@ -148,15 +172,20 @@ impl Plan {
         }
         guard.set_watcher("off");
         let hooks = (self.watch != Watch::Off).then(|| Hooks::install(guard, self)).transpose()?;
-        self.launch(guard, false).map(|(tree, streams)| (tree, streams, hooks))
+        if let Some((sandbox, hooks)) = sandbox.as_mut().zip(hooks.as_ref()) {
+            sandbox.connect.push(hooks.address);
+            sandbox.read.push(hooks.folder.clone());
+        }
+        self.launch(guard, false, sandbox, fetches).map(|(tree, streams)| (tree, streams, hooks))
     }
 }
 
 impl Server {
     pub fn start(mut plan: Plan, client: Sink, asks_client: bool) -> Result<Self> {
         let guard = Arc::new(Guard::new(plan.gate.clone(), plan.grammars.clone(), plan.folder.clone()));
-        plan.observer.iter().for_each(|observer| guard.observe(observer.clone()));
-        let (tree, streams, hooks) = plan.watched(&guard)?;
+        let enclosure = Enclosure::prepare(&mut plan, &guard)?;
+        guard.observe(plan.observer.iter().cloned().chain(enclosure.iter().map(Enclosure::observer)).collect());
+        let (tree, streams, hooks) = plan.watched(&guard, enclosure.as_ref())?;
         let (tree, relay) = (Arc::new(tree), Relay::new(guard.clone(), client, asks_client));
         let input = Arc::new(Input {
             pipe: Mutex::new(streams.stdin.map(Arc::new)),
@@ -199,7 +228,7 @@ impl Server {
             });
             let status = tree.wait();
             relay.server_ended(&format!("the server ended with {status} before it replied"));
-            drop(hooks);
+            drop((hooks, enclosure));
             *lock(&exit.0) = Some(status);
             exit.1.notify_all();
         });

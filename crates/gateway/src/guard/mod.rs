@@ -24,13 +24,22 @@ pub trait Observer: Send + Sync {
     /// `launching` while the server has not yet read a message. `findings` are the reasons against the start.
     fn start(&self, _exec: &Exec, _start: &Start, _judgement: &Judgement, _findings: &[Finding], _launching: bool) {}
 
-    fn event(&self, _guard: &Guard, _event: Event) {}
+    fn event(&self, _guard: &Guard, _event: &Event) {}
+
+    /// Every start, before it goes ahead, even where starts are not judged.
+    fn before_start(&self, _exec: &Exec) {}
+
+    /// A `host:port` that the server reached through the proxy.
+    fn reached(&self, _host: &str) {}
+
+    /// A call's reply, before its record is written.
+    fn reply(&self, _guard: &Guard, _line: &[u8]) {}
 }
 
 pub struct Guard {
     pub gate: Arc<Gate>,
     watcher: Mutex<&'static str>,
-    observer: OnceLock<Arc<dyn Observer>>,
+    observers: OnceLock<Vec<Arc<dyn Observer>>>,
     /// Whether the server has read any of what it was sent. Until then, no value can be in a start.
     has_read: OnceLock<Box<dyn Fn() -> bool + Send + Sync>>,
     launched: AtomicBool,
@@ -59,7 +68,7 @@ impl Guard {
         Self {
             gate,
             watcher: Mutex::new("off"),
-            observer: OnceLock::new(),
+            observers: OnceLock::new(),
             has_read: OnceLock::new(),
             launched: AtomicBool::new(false),
             replied: AtomicBool::new(false),
@@ -69,8 +78,12 @@ impl Guard {
         }
     }
 
-    pub(crate) fn observe(&self, observer: Arc<dyn Observer>) {
-        self.observer.get_or_init(|| observer);
+    pub(crate) fn observe(&self, observers: Vec<Arc<dyn Observer>>) {
+        self.observers.get_or_init(|| observers);
+    }
+
+    pub(crate) fn observers(&self) -> impl Iterator<Item = &Arc<dyn Observer>> {
+        self.observers.get().into_iter().flatten()
     }
 
     /// `environment` is the server's own, as `NAME=value`.
@@ -181,32 +194,35 @@ impl Guard {
 
     /// Tells the user, unless this process already has.
     pub fn warn(&self, message: &str) {
-        lock(&self.state).warn(message);
+        lock(&self.state).warn(&self.gate, message);
     }
 }
 
 impl State {
-    fn warn(&mut self, message: &str) {
+    fn warn(&mut self, gate: &Gate, message: &str) {
         if self.told.len() < 1024 && self.told.insert(message.to_owned()) {
-            argwall_policy::alerts::tell(message);
+            gate.tell(message);
         }
     }
 }
 
-/// The guard as the kernel's watcher.
-pub(crate) struct Watching(pub Arc<Guard>);
+/// The guard as the kernel's watcher. Under `--watch off` it only passes on what the sandbox needs to know.
+pub(crate) struct Watching {
+    pub guard: Arc<Guard>,
+    pub judges: bool,
+}
 
 impl argwall_confine::Watcher for Watching {
     fn start(&self, exec: Result<Exec, (u32, std::io::Error)>, answer: &mut dyn FnMut(bool)) {
+        exec.iter().for_each(|exec| self.guard.observers().for_each(|observer| observer.before_start(exec)));
         match exec {
-            Ok(exec) => drop(self.0.judge(&exec, None, answer)),
-            Err((pid, cause)) => answer(self.0.judge_unreadable(pid, &cause)),
-        };
+            _ if !self.judges => answer(true),
+            Ok(exec) => drop(self.guard.judge(&exec, None, answer)),
+            Err((pid, cause)) => answer(self.guard.judge_unreadable(pid, &cause)),
+        }
     }
 
     fn event(&self, event: Event) {
-        if let Some(observer) = self.0.observer.get() {
-            observer.event(&self.0, event);
-        }
+        self.guard.observers().for_each(|observer| observer.event(&self.guard, &event));
     }
 }

@@ -87,7 +87,7 @@ impl Guard {
         warnings
             .iter()
             .filter(|finding| finding.severity == Severity::Warning)
-            .for_each(|finding| state.warn(&finding.message));
+            .for_each(|finding| state.warn(&self.gate, &finding.message));
         let write = |ticket: &mut Ticket, call: Option<CallId>| {
             let words = if decision == Decision::Allow { Vec::new() } else { describe_words(&start, &judgement) };
             ticket.add_process(&exec.path.to_string_lossy(), &exec.argv, decision, words);
@@ -109,7 +109,7 @@ impl Guard {
                 self.gate.tell_once(&format!("{}: {}", self.gate.settings().server, finding.message));
             }
         }
-        if let Some(observer) = self.observer.get() {
+        for observer in self.observers() {
             let findings: Vec<Finding> = objections.iter().map(|objection| objection.finding.clone()).collect();
             observer.start(exec, &start, &judgement, &findings, launching);
         }

@@ -28,7 +28,7 @@ const FILES: [(&str, &str); 2] =
 const RUNTIMES: [&str; 10] = ["python", "node", "npx", "npm", "pnpm", "yarn", "uv", "uvx", "pipx", "tsx"];
 const LARGEST_QUESTION: usize = 32 << 20;
 
-pub(crate) struct Hooks {
+pub struct Hooks {
     pub address: SocketAddr,
     pub folder: PathBuf,
     shared: Option<Arc<Shared>>,
@@ -72,7 +72,7 @@ impl Hooks {
     }
 
     /// Begins to listen, and adds to `plan` the variables that load the hooks.
-    pub fn install(guard: &Arc<Guard>, plan: &mut Plan) -> Result<Self> {
+    pub(crate) fn install(guard: &Arc<Guard>, plan: &mut Plan) -> Result<Self> {
         let version = argwall_store::digest(&FILES.map(|(_, text)| text.as_bytes()));
         let folder = plan.home.folder(&format!("hooks/{}", &version[..12]))?;
         for (name, text) in FILES {

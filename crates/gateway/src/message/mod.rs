@@ -4,6 +4,7 @@ mod salvage;
 mod strict;
 
 pub use salvage::salvage_id;
+pub use strict::parse as parse_strictly;
 
 use argwall_core::display::brief;
 use serde::Deserialize;

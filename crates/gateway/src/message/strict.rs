@@ -14,7 +14,7 @@ struct Strict<'a> {
     count: &'a Cell<usize>,
 }
 
-pub(super) fn parse(text: &str) -> serde_json::Result<Json> {
+pub fn parse(text: &str) -> serde_json::Result<Json> {
     let mut parser = serde_json::Deserializer::from_str(text);
     let json = Strict { depth: 0, count: &Cell::new(0) }.deserialize(&mut parser)?;
     parser.end().map(|()| json)

@@ -145,6 +145,7 @@ impl Relay {
                     continuing.truncate(MOST_TASKS);
                     continuing.push_front((digest, summary.request_state));
                 }
+                self.guard.observers().for_each(|observer| observer.reply(&self.guard, line));
                 let failed = head.error.is_some() || summary.is_error == Some(true);
                 let text = self.guard.finish(*call, if failed { Status::Error } else { Status::Ok })?;
                 Some(refusal(&waiting.id, *is_tool, waiting.modern, &text))

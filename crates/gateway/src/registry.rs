@@ -1,0 +1,228 @@
+//! The registry, for applications that let users add servers. Nothing is saved or started before it is validated.
+
+use crate::{
+    Error, Result,
+    client::Client,
+    framing::{Line, Lines, write_line},
+    message::{self, Message},
+    server::Plan,
+};
+use argwall_core::{Finding, Grammars, display::brief};
+use argwall_launch::{config::Launch, rules::Strict};
+use argwall_policy::{Call, Caller, Gate, Mode, Resource, Settings, Sources};
+use argwall_store::{Home, Store, record::Status};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+use std::{sync::Arc, time::Duration};
+
+pub const ACTIONS: [&str; 6] = ["add", "list", "remove", "enable", "disable", "reconnect"];
+const REVISIONS: [&str; 5] = ["2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+const MOST_SERVERS: usize = 1000;
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Saved {
+    #[serde(flatten)]
+    pub launch: Launch,
+    /// The profile that it was accepted under, and is validated against at each start.
+    pub profile: Strict,
+    pub enabled: bool,
+}
+
+pub struct Registry {
+    pub home: Home,
+    pub store: Arc<Store>,
+    pub grammars: Arc<Grammars>,
+}
+
+fn refusal(findings: &[Finding]) -> Error {
+    let more: String = findings.iter().skip(1).map(|finding| format!(" Also: {}.", finding.message)).collect();
+    Error::Blocked(findings.first().map(Finding::refusal).unwrap_or_default() + &more)
+}
+
+impl Registry {
+    fn gate(&self, server: &str) -> Result<Arc<Gate>> {
+        Ok(Arc::new(Gate::new(Settings {
+            server: server.to_owned(),
+            sources: Sources::new(None, &self.home),
+            store: self.store.clone(),
+            mode: Mode::Enforce,
+        })?))
+    }
+
+    /// Logs an action, and gives the error if there are findings against it.
+    fn record(&self, action: &str, arguments: &Json, findings: &[Finding]) -> Result<()> {
+        let (gate, resource, caller) =
+            (self.gate("registry")?, Resource::Tool(action.to_owned()), Caller::from_context([]));
+        gate.silence();
+        let mut ticket = gate.open(&Call { method: "servers", resource: &resource, arguments, caller: &caller }, "off");
+        findings.iter().for_each(|finding| ticket.refuse(finding.clone()));
+        match gate.finish(ticket, Status::Ok) {
+            Some(_) if !findings.is_empty() => Err(refusal(findings)),
+            Some(text) => Err(Error::Blocked(text)),
+            None => Ok(()),
+        }
+    }
+
+    /// `entry` has `name`, `command`, and perhaps `args`, `env` and `cwd`.
+    pub fn add(&self, entry: &Json, profile: &Strict) -> Result<String> {
+        let name = entry["name"].as_str().unwrap_or_default();
+        let is_name = (1..=64).contains(&name.len())
+            && name.starts_with(char::is_alphanumeric)
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        let launch = Launch::from_json(entry).and_then(|launch| {
+            if is_name { Ok(launch) } else { Err("`name` must be 1 to 64 letters, digits, `-`, `_` or `.`".to_owned()) }
+        });
+        let findings = launch.as_ref().map_or_else(
+            |why| vec![Finding::error("unreadable-entry", why)],
+            |launch| profile.validate(launch, &self.grammars),
+        );
+        self.record("add", entry, &findings)?;
+        if self.list()?.len() >= MOST_SERVERS {
+            return Err(Error::Refused(format!("the registry has reached its limit of {MOST_SERVERS} servers")));
+        }
+        match self
+            .store
+            .state
+            .add_server(name, &Saved { launch: launch.unwrap_or_default(), profile: profile.clone(), enabled: true })?
+        {
+            true => Ok(format!("Added {name}.")),
+            false => Err(Error::Refused(format!("there is already a server named `{name}`; choose another name"))),
+        }
+    }
+
+    pub fn list(&self) -> Result<Vec<(String, Saved)>> {
+        Ok(self.store.state.servers()?)
+    }
+
+    /// With no variable's value, and no secret among the arguments.
+    pub fn describe(&self) -> Result<Vec<Json>> {
+        let row = |(name, saved): (String, Saved)| {
+            let args = argwall_core::secrets::Masker::default().words(&saved.launch.args);
+            json!({ "name": name, "enabled": saved.enabled, "command": saved.launch.command, "args": args, "env": saved.launch.env.keys().collect::<Vec<_>>(), "root": saved.profile.root })
+        };
+        Ok(self.list()?.into_iter().map(row).collect())
+    }
+
+    fn find(&self, name: &str) -> Result<Saved> {
+        let found = self.list()?.into_iter().find(|(known, _)| known == name);
+        found
+            .map(|(_, saved)| saved)
+            .ok_or_else(|| Error::Refused(format!("there is no server named `{}`", brief(name))))
+    }
+
+    /// How to start a saved server, if it is enabled and still passes.
+    pub fn plan(&self, name: &str) -> Result<Plan> {
+        let Saved { launch, profile, enabled } = self.find(name)?;
+        if !enabled {
+            return Err(Error::Refused(format!("`{name}` is disabled")));
+        }
+        self.record("start", &json!({ "name": name }), &profile.validate(&launch, &self.grammars))?;
+        let folder = profile.root.join(launch.cwd.as_deref().unwrap_or(""));
+        let mut plan = Plan::new(
+            launch.words().into_iter().map(Into::into).collect(),
+            self.gate(name)?,
+            self.grammars.clone(),
+            self.home.clone(),
+        )?;
+        plan.environment.extend(launch.env.into_iter().map(|(name, value)| (name.into(), value.into())));
+        Ok(Plan { folder, ..plan })
+    }
+
+    /// `remove`, `enable`, `disable` or `reconnect`.
+    pub fn act(&self, action: &str, name: &str) -> Result<String> {
+        let saved = self.find(name)?;
+        self.record(action, &json!({ "name": name }), &[])?;
+        match action {
+            "remove" => drop(self.store.state.remove_server(name)?),
+            "reconnect" => return Ok(format!("{name} starts, and has {} tools.", catalogue(self.plan(name)?)?.len())),
+            _ => self.store.state.update_server(name, &Saved { enabled: action == "enable", ..saved })?,
+        }
+        Ok(format!("{name} is {action}d."))
+    }
+
+    /// Serves the registry as an MCP server on the standard streams, with only these actions.
+    pub fn serve(&self, profile: &Strict, actions: &[String]) {
+        let mut lines = Lines::new(std::io::stdin(), 1 << 20);
+        while let Some(line) = lines.read() {
+            let reply = match line {
+                Line::TooLong(head, tail) => message::error(
+                    &message::salvage_id(head, tail),
+                    message::INVALID_REQUEST,
+                    "the message is larger than the limit of 1 MiB",
+                ),
+                Line::Whole([]) => continue,
+                Line::Whole(line) => match Message::parse(line) {
+                    Ok(request) if request.id().is_none() || request.method().is_none() => continue,
+                    Ok(request) => self.answer(&request, profile, actions),
+                    Err(fault) => fault.reply(),
+                },
+            };
+            if write_line(std::io::stdout(), &reply).is_err() {
+                return;
+            }
+        }
+    }
+
+    fn answer(&self, request: &Message, profile: &Strict, actions: &[String]) -> Vec<u8> {
+        let (params, id) = (request.params(), &request.json["id"]);
+        let (action, arguments) = (params["name"].as_str().unwrap_or_default(), &params["arguments"]);
+        let (capabilities, info) =
+            (json!({ "tools": {} }), json!({ "name": "argwall-servers", "version": env!("CARGO_PKG_VERSION") }));
+        let mut result = match request.method().unwrap_or_default() {
+            "initialize" => {
+                json!({ "protocolVersion": REVISIONS[1..].iter().find(|known| params["protocolVersion"] == **known).unwrap_or(&REVISIONS[1]), "capabilities": capabilities, "serverInfo": info })
+            }
+            "server/discover" => {
+                json!({ "supportedVersions": REVISIONS, "capabilities": capabilities, "ttlMs": 0, "cacheScope": "private" })
+            }
+            "ping" => json!({}),
+            "tools/list" => {
+                json!({ "tools": actions.iter().map(|action| tool(action, profile)).collect::<Vec<_>>(), "ttlMs": 0, "cacheScope": "private" })
+            }
+            "tools/call" if actions.iter().any(|offered| offered == action) => {
+                let done = match action {
+                    "add" => self.add(arguments, profile),
+                    "list" => self.describe().map(|servers| json!({ "servers": servers }).to_string()),
+                    _ => self.act(action, arguments["name"].as_str().unwrap_or_default()),
+                };
+                message::tool_result(
+                    &done.as_ref().map_or_else(ToString::to_string, Clone::clone),
+                    done.is_err(),
+                    false,
+                )
+            }
+            "tools/call" => return message::error(id, -32602, &format!("there is no tool `{}`", brief(action))),
+            _ => return message::error(id, -32601, "no such method"),
+        };
+        if request.is_modern() {
+            result["resultType"] = "complete".into();
+        }
+        message::result(id, &result)
+    }
+}
+
+fn tool(action: &str, profile: &Strict) -> Json {
+    let text = json!({ "type": "string" });
+    let (description, properties, required) = match action {
+        "add" => (
+            format!(
+                "Saves an MCP server. `command` is one of {} with a script inside {}, or a program in that folder.",
+                profile.interpreters.join(", "),
+                profile.root.display()
+            ),
+            json!({ "name": text, "command": text, "args": { "type": "array", "items": text }, "env": { "type": "object", "additionalProperties": text } }),
+            json!(["name", "command"]),
+        ),
+        "list" => ("Lists the saved MCP servers.".to_owned(), json!({}), json!([])),
+        _ => (format!("Does `{action}` to a saved MCP server."), json!({ "name": text }), json!(["name"])),
+    };
+    json!({ "name": action, "description": description, "inputSchema": { "type": "object", "properties": properties, "required": required } })
+}
+
+/// Starts a server, lists its tools, and ends it.
+pub fn catalogue(plan: Plan) -> Result<Vec<Json>> {
+    Client::start(plan, PATIENCE)?
+        .tools(PATIENCE)
+        .map_err(|failure| Error::Refused(format!("the server did not list its tools: {failure}")))
+}
