@@ -1,0 +1,272 @@
+//! `argwall log`
+
+use crate::{Context, output};
+use anyhow::{Context as _, Result};
+use argwall_core::display::{clip, command_line, escape_json};
+use argwall_core::glob;
+use argwall_store::{Record, Store, log::Reader, record::Decision};
+use jiff::Timestamp;
+use serde_json::json;
+use std::{
+    collections::{BTreeMap, VecDeque},
+    process::ExitCode,
+    time::Duration,
+};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    /// One object a line
+    Json,
+    /// Common Event Format, for a SIEM
+    Cef,
+}
+
+#[derive(clap::Args)]
+pub struct Log {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// [default: text, and json for export]
+    #[arg(long, global = true, value_enum)]
+    format: Option<Format>,
+    /// Only this server. `*` stands for any text, here and below
+    #[arg(long, global = true)]
+    server: Option<String>,
+    /// Only this tool
+    #[arg(long, global = true)]
+    tool: Option<String>,
+    /// Only this caller
+    #[arg(long, global = true)]
+    caller: Option<String>,
+    /// Only calls with a finding of this rule
+    #[arg(long, global = true)]
+    rule: Option<String>,
+    #[arg(long, global = true, value_parser = ["allow", "block", "observe"])]
+    decision: Option<String>,
+    /// Only from this time on: `2h`, `7d`, a date, or an RFC 3339 time
+    #[arg(long, global = true, value_parser = since)]
+    since: Option<Timestamp>,
+    /// Only the last so many
+    #[arg(long, short = 'n', global = true, value_name = "COUNT")]
+    last: Option<usize>,
+    /// Keep printing calls as they are answered
+    #[arg(long, short, global = true)]
+    follow: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show one call whole
+    Show { id: String },
+    /// Check the hash chain. Exits with 1 if it is broken
+    Verify,
+    /// Count calls, blocks and what `observe` would have blocked, for a periodic review
+    Summary,
+    /// Print records for a SIEM, as JSON lines or CEF
+    Export,
+}
+
+fn since(text: &str) -> Result<Timestamp, String> {
+    let day = || {
+        text.parse::<jiff::civil::Date>().ok()?.to_zoned(jiff::tz::TimeZone::system()).ok().map(|day| day.timestamp())
+    };
+    let ago = || Timestamp::now().checked_sub(super::duration(text)?).map_err(|error| error.to_string());
+    text.parse().ok().or_else(day).map_or_else(ago, Ok)
+}
+
+fn cef(record: &Record) -> String {
+    let (request, outcome) = (&record.request, &record.outcome);
+    let finding = outcome.findings.first();
+    let header = |text: &str| text.replace('\\', r"\\").replace('|', r"\|");
+    let fields = [
+        ("rt", request.time.as_millisecond().to_string()),
+        ("externalId", record.id.clone()),
+        ("act", outcome.decision.name().to_owned()),
+        ("outcome", outcome.status.name().to_owned()),
+        ("suser", request.caller.clone()),
+        ("destinationServiceName", request.server.clone()),
+        ("request", request.tool.clone()),
+        ("msg", finding.map(|finding| finding.message.clone()).unwrap_or_default()),
+    ];
+    let fields = fields.map(|(key, text)| format!("{key}={}", text.replace('\\', r"\\").replace('=', r"\=")));
+    let (rule, severity) =
+        (finding.map_or("call", |finding| &finding.rule), if outcome.decision == Decision::Allow { 1 } else { 8 });
+    format!(
+        "CEF:0|argwall|argwall|{}|{}|{}|{severity}|{}",
+        env!("CARGO_PKG_VERSION"),
+        header(rule),
+        header(&request.method),
+        fields.join(" ")
+    )
+}
+
+pub fn print_record(record: &Record, whole: bool) {
+    let (request, outcome) = (&record.request, &record.outcome);
+    let (arguments, width) = (request.arguments.to_string(), if whole { usize::MAX } else { 160 });
+    let (time, decision) = (output::time(request.time), outcome.decision.name());
+    say!(
+        "{time}  {}  {decision:7}  {}  {}  {}  {} {} ms",
+        record.id,
+        request.server,
+        clip(&request.tool, width),
+        clip(&arguments, width),
+        outcome.status.name(),
+        outcome.duration_ms
+    );
+    outcome
+        .findings
+        .iter()
+        .for_each(|finding| say!("    {} ({}): {}", finding.severity, finding.rule, finding.message));
+    for process in outcome.processes.iter().filter(|process| whole || process.decision != Decision::Allow) {
+        let line = if process.argv.is_empty() { process.program.clone() } else { command_line(&process.argv) };
+        say!("    start ({}): {}", process.decision.name(), clip(&line, width));
+    }
+    if whole {
+        outcome
+            .connections
+            .iter()
+            .for_each(|connection| say!("    connection ({}): {}", connection.decision.name(), connection.to));
+        say!("    caller: {}; watcher: {}", request.caller, request.watcher);
+        if let Some(process) = outcome.processes.iter().find(|process| !process.words.is_empty()) {
+            say!();
+            super::explain::print_words(&process.words);
+        }
+    }
+}
+
+impl Log {
+    fn wants(&self, record: &Record) -> bool {
+        let fits = |pattern: &Option<String>, text: &str| pattern.as_ref().is_none_or(|pattern| glob(pattern, text));
+        let request = &record.request;
+        fits(&self.server, &request.server)
+            && fits(&self.tool, &request.tool)
+            && fits(&self.caller, &request.caller)
+            && fits(&self.decision, record.outcome.decision.name())
+            && (self.rule.is_none() || record.outcome.findings.iter().any(|finding| fits(&self.rule, &finding.rule)))
+            && self.since.is_none_or(|since| request.time >= since)
+    }
+
+    fn print(&self, record: &Record) {
+        match self.format.unwrap_or(if matches!(self.action, Some(Action::Export)) {
+            Format::Json
+        } else {
+            Format::Text
+        }) {
+            Format::Text => print_record(record, matches!(self.action, Some(Action::Show { .. }))),
+            Format::Json => {
+                _ = output::raw(
+                    format!("{}\n", escape_json(&serde_json::to_string(record).unwrap_or_default())).as_bytes(),
+                )
+            }
+            Format::Cef => say!("{}", cef(record)),
+        }
+    }
+
+    /// Gives each wanted record so far to `each`.
+    fn scan(&self, store: &Store, reader: &mut Reader, each: &mut dyn FnMut(Record)) -> Result<()> {
+        reader.advance(store.log.as_ref(), &mut |record| {
+            Some(record).filter(|record| self.wants(record)).into_iter().for_each(&mut *each);
+            true
+        })?;
+        if !self.follow {
+            reader.unanswered().into_iter().filter(|record| self.wants(record)).for_each(each);
+        }
+        if let Some(place) = std::mem::take(&mut reader.damaged).first() {
+            argwall_policy::alerts::tell(&format!(
+                "{} cannot be read and was left out; run `argwall log verify`",
+                store.log.describe(*place)
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let (store, mut reader) = (context.store()?, Reader::default());
+        match &self.action {
+            Some(Action::Show { id }) => self
+                .print(&store.log.find(id)?.with_context(|| format!("the log has no single call with the id `{id}`"))?),
+            Some(Action::Verify) => return self.verify(&store),
+            Some(Action::Summary) => self.summary(&store)?,
+            Some(Action::Export) | None => {
+                let mut kept = VecDeque::new();
+                self.scan(&store, &mut reader, &mut |record| match self.last {
+                    Some(last) => {
+                        kept.push_back(record);
+                        kept.drain(..kept.len().saturating_sub(last));
+                    }
+                    None => self.print(&record),
+                })?;
+                kept.iter().for_each(|record| self.print(record));
+                for _ in std::iter::repeat(()).take_while(|()| self.follow) {
+                    std::thread::sleep(Duration::from_millis(100));
+                    self.scan(&store, &mut reader, &mut |record| self.print(&record))?;
+                }
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn verify(&self, store: &Store) -> Result<ExitCode> {
+        let (report, text) = match store.log.verify() {
+            Ok(verified) if verified.lines == 0 => anyhow::bail!("there is no log to verify"),
+            Ok(verified) => (
+                json!({ "ok": true, "lines": verified.lines, "head": verified.head }),
+                format!("ok: {} lines, ending in the hash {}", verified.lines, verified.head),
+            ),
+            Err(argwall_store::Error::Damaged(why)) => (json!({ "ok": false, "message": why }), why),
+            Err(error) => return Err(error.into()),
+        };
+        if self.format == Some(Format::Json) {
+            _ = output::json(&report)
+        } else {
+            say!("{text}")
+        }
+        Ok(ExitCode::from(u8::from(report["ok"] == false)))
+    }
+
+    fn summary(&self, store: &Store) -> Result<()> {
+        let mut tools: BTreeMap<[String; 3], [usize; 3]> = BTreeMap::new();
+        let mut reasons: BTreeMap<[String; 5], (usize, String)> = BTreeMap::new();
+        self.scan(store, &mut Reader::default(), &mut |Record { id, request, outcome }| {
+            if let Some(finding) = outcome.findings.first().filter(|_| outcome.decision != Decision::Allow) {
+                let key = [
+                    outcome.decision.name(),
+                    &request.server,
+                    &request.tool,
+                    &finding.rule,
+                    finding.parameter.as_deref().unwrap_or(""),
+                ];
+                let entry = reasons.entry(key.map(str::to_owned)).or_default();
+                *entry = (entry.0 + 1, id);
+            }
+            tools.entry([request.server, request.tool, request.caller]).or_default()[outcome.decision as usize] += 1;
+        })?;
+        let total = |decision: Decision| tools.values().map(|counts| counts[decision as usize]).sum::<usize>();
+        let (blocked, observed) = (total(Decision::Block), total(Decision::Observe));
+        let calls = total(Decision::Allow) + blocked + observed;
+        if self.format == Some(Format::Json) {
+            let tools = tools.iter().map(|([server, tool, caller], [allow, observe, block])| json!({ "server": server, "tool": tool, "caller": caller, "allow": allow, "observe": observe, "block": block }));
+            let reasons = reasons.iter().map(|([decision, server, tool, rule, parameter], (count, id))| {
+                json!({ "decision": decision, "server": server, "tool": tool, "rule": rule, "parameter": parameter, "count": count, "latest": id })
+            });
+            output::json(
+                &json!({ "calls": calls, "blocked": blocked, "would_block": observed, "tools": tools.collect::<Vec<_>>(), "reasons": reasons.collect::<Vec<_>>() }),
+            );
+            return Ok(());
+        }
+        say!("{}: {blocked} blocked, and {observed} that `observe` would have blocked", output::count(calls, "call"));
+        say!();
+        let rows = tools.into_iter().map(|([server, tool, caller], [allow, observe, block])| {
+            [server, tool, caller, allow.to_string(), block.to_string(), observe.to_string()]
+        });
+        output::table(["SERVER", "TOOL", "CALLER", "ALLOWED", "BLOCKED", "WOULD BLOCK"], rows);
+        if !reasons.is_empty() {
+            say!();
+            let rows = reasons.into_iter().map(|([decision, server, tool, rule, parameter], (count, id))| {
+                [decision, server, tool, rule, parameter, count.to_string(), id]
+            });
+            output::table(["DECISION", "SERVER", "TOOL", "RULE", "PARAMETER", "CALLS", "LATEST"], rows);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,80 @@
+//! `argwall run`
+
+use crate::Context;
+use anyhow::Result;
+use argwall_gateway::server::{Plan, Watch};
+use argwall_policy::{Caller, Gate, Mode, Settings, Sources};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use std::{ffi::OsString, path::PathBuf, process::ExitCode, sync::Arc};
+
+/// The options of every command that puts calls through the gate.
+#[derive(Default, clap::Args)]
+pub struct Gating {
+    /// The policy [default: policy.yaml in the home folder, if there is one]
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    /// A fact about the caller, for the policy. `caller` and `roles` give its identity
+    #[arg(long, value_name = "KEY=VALUE", value_parser = super::key_value)]
+    pub context: Vec<(String, String)>,
+    /// `observe` logs what would be blocked, and blocks nothing
+    #[arg(long, default_value = "enforce", value_parser = PossibleValuesParser::new(["enforce", "observe"]).map(|mode| if mode == "observe" { Mode::Observe } else { Mode::Enforce }))]
+    pub mode: Mode,
+}
+
+#[derive(clap::Args)]
+pub struct Run {
+    #[command(flatten)]
+    gating: Gating,
+    /// The server's name in the policy and the log [default: its package or script]
+    #[arg(long)]
+    name: Option<String>,
+    /// How process starts are watched
+    #[arg(long, default_value = "auto", value_parser = watch())]
+    watch: Watch,
+    /// Confine the server with no policy file
+    #[arg(long, value_name = "PRESET", value_parser = argwall_gateway::sandbox::PRESETS)]
+    sandbox: Option<String>,
+    /// The server's first word is a whole command line, as some clients allow
+    #[arg(long)]
+    split: bool,
+    /// The server's command
+    #[arg(trailing_var_arg = true, required = true, value_name = "SERVER")]
+    server: Vec<OsString>,
+}
+
+pub fn watch() -> impl TypedValueParser<Value = Watch> {
+    PossibleValuesParser::new(["auto", "kernel", "hooks", "off"])
+        .try_map(|name| serde_json::from_value::<Watch>(name.into()))
+}
+
+impl Gating {
+    pub fn gate(&self, context: &Context, server: String) -> Result<Arc<Gate>> {
+        let sources = Sources::new(self.policy.clone(), &context.home);
+        Ok(Arc::new(Gate::new(Settings { server, sources, store: context.store()?, mode: self.mode })?))
+    }
+
+    pub fn caller(&self) -> Caller {
+        Caller::from_context(self.context.clone())
+    }
+
+    pub fn plan(&self, context: &Context, name: Option<String>, server: Vec<OsString>) -> Result<Plan> {
+        let grammars = Arc::new(context.home.grammars()?);
+        let words: Vec<String> = server.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        let gate = self.gate(context, name.unwrap_or_else(|| argwall_gateway::server_name(&words, &grammars)))?;
+        Ok(Plan::new(server, gate, grammars, context.home.clone())?)
+    }
+}
+
+impl Run {
+    pub fn run(mut self, context: &Context) -> Result<ExitCode> {
+        let first = self
+            .server
+            .first()
+            .filter(|_| self.split)
+            .and_then(|first| argwall_launch::config::split_command(first.to_str()?));
+        first.into_iter().for_each(|words| drop(self.server.splice(..1, words.into_iter().map(Into::into))));
+        let sandbox = self.sandbox.as_deref().map(argwall_gateway::sandbox::preset);
+        let plan = Plan { watch: self.watch, sandbox, ..self.gating.plan(context, self.name, self.server)? };
+        argwall_confine::signals::exit_as(argwall_gateway::stdio::run(plan, self.gating.caller(), std::thread::park)?)
+    }
+}

@@ -1,0 +1,127 @@
+//! The `argwall` command: arguments in, rendering out.
+
+#![forbid(unsafe_code)]
+
+#[macro_use]
+mod output;
+mod commands;
+mod report;
+
+use anyhow::Result;
+use argwall_store::{Home, Store};
+use clap::{CommandFactory, Parser, Subcommand};
+use commands::*;
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
+
+/// Keeps a caller's value a value: guards MCP servers against option and command injection.
+///
+/// Exit codes: 0 clean, 1 findings, 2 could not do the job. `run` exits as its server did.
+#[derive(Parser)]
+#[command(name = "argwall", version, max_term_width = 110)]
+struct Cli {
+    /// The folder for state, the log and the default policy [default: the platform's state folder]
+    #[arg(long, global = true, value_name = "DIR", env = "ARGWALL_HOME", hide_env_values = true)]
+    home: Option<PathBuf>,
+    /// Use a shared gateway's PostgreSQL database instead of the home folder's state and log
+    #[arg(long, global = true, value_name = "URL", env = "ARGWALL_STORE", hide_env_values = true)]
+    store: Option<String>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Guard one stdio server
+    Run(run::Run),
+    /// Show each word's role in a command, and the verdict
+    Explain(explain::Explain),
+    /// Show the calls that were made
+    Log(log::Log),
+    /// List, show and close confirmed injections
+    Incidents(response::Incidents),
+    /// List and answer the calls that wait for a person
+    Approvals(response::Approvals),
+    /// List and release revoked tools
+    Quarantine(response::Quarantine),
+    /// Review and accept tool definitions that have changed
+    Definitions(response::Definitions),
+    /// Permit what a refusal named, as narrowly as possible
+    Allow(policy::Allow),
+    /// Start, check and test a policy
+    Policy(policy::Policy),
+    /// Write a least-privilege policy from real use of a server
+    Learn(learn::Learn),
+    /// Check launch entries, lockfiles and installed packages
+    Check(check::Check),
+    /// Put the clients' servers behind the guard
+    Protect(protect::Protect),
+    /// Undo `protect`
+    Unprotect(protect::Unprotect),
+    /// The registry, tool catalogues, and servers that nobody configured
+    Servers(servers::Servers),
+    /// Find the flaw in source code
+    Audit(audit::Audit),
+    /// Try your own server's tools with harmless markers
+    Probe(probe::Probe),
+    /// Answer a client's pre-tool hook
+    Hook(hook::Hook),
+    /// Say what this machine can enforce, and how to get the rest
+    Doctor(doctor::Doctor),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
+}
+
+/// What every command can use.
+struct Context {
+    home: Home,
+    shared: Option<String>,
+}
+
+impl Context {
+    fn store(&self) -> Result<Arc<Store>> {
+        Ok(Arc::new(self.shared.as_deref().map_or_else(|| Ok(Store::local(&self.home)), Store::shared)?))
+    }
+}
+
+fn dispatch(cli: Cli) -> Result<ExitCode> {
+    let context = &Context { home: Home::locate(cli.home)?, shared: cli.store };
+    match cli.command {
+        Command::Run(command) => command.run(context),
+        Command::Explain(command) => command.run(context),
+        Command::Log(command) => command.run(context),
+        Command::Incidents(command) => command.run(context),
+        Command::Approvals(command) => command.run(context),
+        Command::Quarantine(command) => command.run(context),
+        Command::Definitions(command) => command.run(context),
+        Command::Allow(command) => command.run(context),
+        Command::Policy(command) => command.run(context),
+        Command::Learn(command) => command.run(context),
+        Command::Check(command) => command.run(context),
+        Command::Protect(command) => command.run(context),
+        Command::Unprotect(command) => command.run(context),
+        Command::Servers(command) => command.run(context),
+        Command::Audit(command) => command.run(context),
+        Command::Probe(command) => command.run(context),
+        Command::Hook(command) => command.run(context),
+        Command::Doctor(command) => command.run(context),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "argwall", &mut script);
+            Ok(output::raw(&script))
+        }
+        Command::Man => {
+            let mut page = Vec::new();
+            clap_mangen::Man::new(Cli::command()).render(&mut page)?;
+            Ok(output::raw(&page))
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    dispatch(Cli::parse()).unwrap_or_else(|error| {
+        argwall_policy::alerts::tell(&format!("error: {error:#}"));
+        ExitCode::from(2)
+    })
+}
