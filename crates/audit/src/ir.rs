@@ -215,16 +215,15 @@ impl Program {
         self.find(&parts.join("/"))
     }
 
-    /// Of the modules whose path ends in `suffix`, the one nearest to `from`.
-    pub fn ending_in(&self, from: ModuleId, suffix: &str) -> Option<ModuleId> {
-        // Most are below a folder that `from` is in, which spares the search through all files of that name.
+    /// The module at `relative` from the nearest folder that `from` is in, at any height.
+    pub fn above(&self, from: ModuleId, relative: &str) -> Option<ModuleId> {
         let path = &self.module(from).path;
         let mut roots = path.rmatch_indices('/').map(|(at, _)| &path[..=at]).chain([""]);
-        roots.find_map(|root| self.find(&format!("{root}{suffix}"))).or_else(|| self.elsewhere(from, suffix))
+        roots.find_map(|root| self.find(&format!("{root}{relative}")))
     }
 
-    /// The same, wherever it is.
-    pub fn elsewhere(&self, from: ModuleId, suffix: &str) -> Option<ModuleId> {
+    /// Of the modules whose path ends in `suffix`, the one nearest to `from`.
+    pub fn ending_in(&self, from: ModuleId, suffix: &str) -> Option<ModuleId> {
         let fits = |id: &ModuleId| {
             self.module(*id).path.strip_suffix(suffix).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
         };

@@ -9,6 +9,7 @@ const DEEPEST: usize = 24;
 const DEEPEST_PLAIN: usize = 3;
 /// A call that can start no process matters only as a check, or for the text that it gives back.
 const DEEPEST_QUIET: usize = 5;
+const ASIDE_STEPS: usize = 1_000;
 
 #[derive(Clone, Default)]
 pub(crate) struct Arguments {
@@ -99,17 +100,7 @@ impl Flow<'_> {
 
     /// Adds to what the current function returns.
     pub fn give(&mut self, value: Value) {
-        // A validator's verdict often comes back beside a message, in a pair or a small record.
-        match &value {
-            _ if self.facts.is_empty() => {}
-            Value::List(entries) if entries.borrow().len() <= 3 && Rc::strong_count(entries) == 1 => {
-                entries.borrow_mut().iter_mut().for_each(|entry| entry.value = self.facts.tell(&entry.value, true))
-            }
-            Value::Record(record) if Rc::strong_count(record) == 1 => {
-                record.borrow_mut().fields.iter_mut().for_each(|(_, field)| *field = self.facts.tell(field, true))
-            }
-            _ => {}
-        }
+        self.facts.tell_inside(&value);
         let result = (self.facts.tell(&value, true), self.facts.clone());
         self.frames.last_mut().into_iter().for_each(|frame| frame.results.push(result.clone()));
     }
@@ -156,7 +147,7 @@ impl Flow<'_> {
     }
 
     /// Code that is not known may call the functions that it is given: a timer, a queue, a lock.
-    fn call_unknown(&mut self, arguments: &Arguments) -> Value {
+    pub fn call_unknown(&mut self, arguments: &Arguments) -> Value {
         let facts = self.facts.clone();
         for value in arguments.values() {
             if matches!(value, Value::Function(closure) if closure.scope.parent.is_some() && self.matters(closure)) {
@@ -191,7 +182,8 @@ impl Flow<'_> {
             }));
         }
         (self.facts, self.threw) = (after.unwrap_or(before), false);
-        let is_check = results.iter().all(|result| matches!(result, Value::Test(_) | Value::Unknown));
+        let is_check = results.iter().any(|result| matches!(result, Value::Test(_)))
+            && results.iter().all(|result| matches!(result, Value::Test(_) | Value::Unknown | Value::External(..)));
         let of_text = receivers.iter().any(|receiver| receiver.taints().next().is_some());
         if is_check && of_text { Value::same_check(&results) } else { Value::either(results) }
     }
@@ -224,7 +216,7 @@ impl Flow<'_> {
         let (plain, quiet) = self.frames.last().map_or((0, 0), |frame| (frame.plain, frame.quiet));
         let recursions = self.frames.iter().filter(|frame| frame.function == Arc::as_ptr(&closure.function)).count();
         let out_of_steps = self.steps == 0 && !self.refill();
-        self.cut_short |= out_of_steps && self.matters(closure);
+        self.cut_short |= out_of_steps && self.reserve == 0 && self.matters(closure) && arguments.is_tainted();
         if out_of_steps || self.frames.len() >= DEEPEST || self.depth > super::DEEPEST_EVALUATION || recursions > 1 {
             return None;
         }
@@ -233,11 +225,13 @@ impl Flow<'_> {
             Value::Function(closure) => self.matters(closure),
             other => other.is_tainted(),
         };
-        let weighty = (matters && closure.scope.is_local())
+        let weighty = (matters && self.serving && closure.scope.is_local())
             || arguments.values().chain([&arguments.keywords]).any(|value| value.holds(&weighs))
             || (self.serving && closure.receiver.as_ref().is_some_and(Value::is_tainted));
         let (plain, quiet) = (if weighty { 0 } else { plain + 1 }, if matters { 0 } else { quiet + 1 });
-        (plain <= DEEPEST_PLAIN && quiet <= DEEPEST_QUIET).then_some((plain, quiet))
+        // Before there are callers' values, only the way to a registration is worth following far.
+        let is_aside = !self.serving && !self.relevance.may_register(&closure.function);
+        (plain + usize::from(is_aside) <= DEEPEST_PLAIN && quiet <= DEEPEST_QUIET).then_some((plain, quiet))
     }
 
     fn enter(&mut self, closure: &Closure, arguments: &Arguments) -> Value {
@@ -247,6 +241,14 @@ impl Flow<'_> {
         usage.called |= !is_entry;
         let chosen = usage.tool.clone().zip(self.dispatching.clone()).filter(|_| self.facts.tool().is_none());
         let Some((plain, quiet)) = self.worth(closure, arguments) else { return Value::Unknown };
+        // A call off the way to a start gets few steps. If it turns out to lead back there, the rest is released.
+        let reserve = self.reserve;
+        if (plain, quiet) == (0, 0) {
+            self.steps += std::mem::take(&mut self.reserve);
+        } else if !is_entry {
+            self.reserve += self.steps.saturating_sub(ASIDE_STEPS);
+            self.steps = self.steps.min(ASIDE_STEPS);
+        }
         let (scope, site, journal) = (closure.scope.inside(), self.site, self.journal.len());
         if let Some(name) = &function.receiver {
             let receiver = closure.receiver.clone().unwrap_or_else(|| self.prototype_in(&closure.scope));
@@ -284,6 +286,8 @@ impl Flow<'_> {
         }
         let results = self.frames.pop().map(|frame| frame.results).unwrap_or_default();
         let (served, finished) = (self.serving && arguments.is_tainted(), self.steps > 0);
+        self.steps += self.reserve.saturating_sub(reserve);
+        self.reserve = self.reserve.min(reserve);
         let usage = self.usage.entry(address).or_default();
         (usage.served, usage.explored) = (usage.served || served, usage.explored || finished);
         // The function's own names end with it, so the open branches need not join them.

@@ -17,6 +17,20 @@ impl Facts {
         value.map_taints(&|taint| Taint { admits: taint.admits.and(self.about(taint)), ..taint.clone() })
     }
 
+    /// A validator's verdict often comes back beside a message, in a new pair or record.
+    pub(super) fn tell_inside(&self, value: &Value) {
+        match value {
+            _ if self.is_empty() => {}
+            Value::List(entries) if entries.borrow().len() <= 3 && Rc::strong_count(entries) == 1 => {
+                entries.borrow_mut().iter_mut().for_each(|entry| entry.value = self.tell(&entry.value, true))
+            }
+            Value::Record(record) if Rc::strong_count(record) == 1 => {
+                record.borrow_mut().fields.iter_mut().for_each(|(_, field)| *field = self.tell(field, true))
+            }
+            _ => {}
+        }
+    }
+
     /// A truth value that also carries these facts, which held on the path that made it. With `null`, null is one too.
     pub fn tell(&self, value: &Value, null: bool) -> Value {
         let is_truth = |value: &Value| matches!(value, Value::Test(_)) || (null && matches!(value, Value::Null));
@@ -58,7 +72,7 @@ impl Value {
     }
 
     /// The results of one check on each thing that a value may be. Whichever it is, that one has been checked.
-    pub(super) fn same_check(results: &[Value]) -> Value {
+    pub fn same_check(results: &[Value]) -> Value {
         let tests: Vec<_> = results.iter().map(Value::test).collect();
         let all = |side: fn(&Test) -> &Facts| tests.iter().fold(Facts::default(), |all, test| all.and(side(test)));
         Value::outcomes(None, all(|test| &test.if_true), all(|test| &test.if_false))
@@ -239,13 +253,20 @@ impl Flow<'_> {
     pub(super) fn logic(&mut self, parts: &[Expr; 2], both: bool, scope: &Rc<Scope>) -> Value {
         let left = self.evaluate(&parts[0], scope);
         let (test, mut results) = (left.test(), Vec::new());
+        let is_condition = test.known.is_none()
+            && !test.is_bare()
+            && left.alternatives().iter().all(|one| matches!(one, Value::Test(_)));
         self.branch(&test, &mut |flow, truth| {
             let result = if truth == both { flow.evaluate(&parts[1], scope) } else { flow.outcome(&left, truth) };
             if truth == both && flow.end_of(&parts[1]) == End::Threw {
                 return End::Threw;
             }
             // An unknown result is still only reached on this path, which a condition on the whole must not forget.
-            let vague = matches!(result, Value::Unknown) && !flow.facts.is_empty() && !test.is_bare();
+            let vague = is_condition
+                && result
+                    .alternatives()
+                    .iter()
+                    .all(|one| matches!(one, Value::Unknown | Value::External(..) | Value::Test(_)));
             results.push(flow.facts.tell(&if vague { result.tested() } else { result }, false));
             End::Open
         });

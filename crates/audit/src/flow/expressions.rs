@@ -11,7 +11,6 @@ impl Flow<'_> {
     }
 
     pub fn evaluate(&mut self, expression: &Expr, scope: &Rc<Scope>) -> Value {
-        self.steps = self.steps.saturating_sub(1);
         self.site.module = scope.module;
         self.depth += 1;
         let value = match expression {
@@ -86,7 +85,8 @@ impl Flow<'_> {
                 let (test, mut results) = (self.evaluate(&parts[0], scope).test(), Vec::new());
                 self.branch(&test, &mut |flow, truth| {
                     let result = flow.evaluate(&parts[if truth { 1 } else { 2 }], scope);
-                    results.push(flow.facts.tell(&result, false));
+                    flow.facts.tell_inside(&result);
+                    results.push(flow.facts.tell(&result, true));
                     End::Open
                 });
                 Value::either(results)
@@ -105,6 +105,7 @@ impl Flow<'_> {
             Expr::Imported(import) => self.imported(scope.module, import),
         };
         self.depth -= 1;
+        self.steps = self.steps.saturating_sub(value.alternatives().len());
         self.known(value)
     }
 
@@ -167,6 +168,7 @@ impl Flow<'_> {
             if let Value::Record(other) = other {
                 let (fields, others, spread) =
                     (other.borrow().fields.clone(), other.borrow().others.clone(), other.borrow().spread.clone());
+                self.steps = self.steps.saturating_sub(fields.len());
                 fields
                     .into_iter()
                     .map(|(name, value)| (Value::text(&name), value))

@@ -242,7 +242,14 @@ impl Flow<'_> {
             let result = flow.call(function, &flow.arguments([item.clone(), Value::Unknown]));
             results.push((item, result));
         });
-        entries.into_iter().zip(results).map(|(entry, (value, result))| (Entry { value, ..entry }, result)).collect()
+        let mut results = results.into_iter();
+        let each = |entry: Entry| match results.next() {
+            Some((value, result)) => (Entry { value, ..entry }, result),
+            // An item that there were no steps for is taken to have stayed as it was.
+            None if entry.value.is_tainted() => (entry.clone(), entry.value),
+            None => (entry, Value::Unknown),
+        };
+        entries.into_iter().map(each).collect()
     }
 
     pub fn mapped(&mut self, list: &Value, function: &Value) -> Value {

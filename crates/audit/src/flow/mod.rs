@@ -45,13 +45,14 @@ struct Budget {
     portions: usize,
 }
 
-const EXPLORING: Budget = Budget { portion: 1_000, portions: 16 };
-const LIBRARY: Budget = Budget { portion: 40_000, portions: 3 };
-const SERVING: Budget = Budget { portion: 200_000, portions: 8 };
+const EXPLORING: Budget = Budget { portion: 1_000, portions: 4 };
+const GLANCING: Budget = Budget { portion: 200, portions: 3 };
+const LIBRARY: Budget = Budget { portion: 20_000, portions: 2 };
+const SERVING: Budget = Budget { portion: 30_000, portions: 16 };
 
 impl Budget {
     fn for_text(self, text: &str) -> Self {
-        Self { portions: self.portions + text.len() / 500, ..self }
+        Self { portions: self.portions + text.len() / 2_000, ..self }
     }
 }
 
@@ -72,6 +73,8 @@ pub(crate) struct Flow<'a> {
     frames: Vec<calls::Frame>,
     depth: usize,
     steps: usize,
+    /// Steps that are held back from the current call.
+    reserve: usize,
     budget: Budget,
     /// A call that mattered was skipped for want of steps.
     cut_short: bool,
@@ -113,6 +116,7 @@ pub(crate) fn analyse(program: &Program, options: &Options, step: &dyn Fn()) -> 
         frames: Vec::new(),
         depth: 0,
         steps: 0,
+        reserve: 0,
         budget: EXPLORING,
         cut_short: false,
         threw: false,
@@ -167,9 +171,17 @@ impl Flow<'_> {
                 self.handler_of_parameters(&Value::Function(closure.clone()), name, Reach::Handler);
             }
             if !self.usage.get(&Arc::as_ptr(&closure.function)).is_some_and(|usage| usage.explored) {
-                self.run(&closure, name, &Arguments::unknown(), EXPLORING);
+                if self.relevance.may_register(&closure.function) {
+                    // The function that registers every tool can be most of a file.
+                    let portions = EXPLORING.portions + closure.function.body.len() / 2;
+                    self.run(&closure, name, &Arguments::unknown(), Budget { portions, ..EXPLORING });
+                } else if self.relevance.is_direct(&closure.function) {
+                    self.run(&closure, name, &Arguments::unknown(), GLANCING);
+                }
             }
-            public.extend(closure.function.public.then_some(closure));
+            public.extend(
+                (closure.function.public && self.relevance.is_near_start(&closure.function)).then_some(closure),
+            );
         }
         public
     }
@@ -189,9 +201,22 @@ impl Flow<'_> {
         had
     }
 
+    /// For a library's own recursion. `false` if it is too deep; otherwise [`Self::ascend`] must follow.
+    pub fn descend(&mut self) -> bool {
+        let fits = self.depth < DEEPEST_EVALUATION;
+        self.depth += usize::from(fits);
+        fits
+    }
+
+    pub fn ascend(&mut self) {
+        self.depth -= 1;
+    }
+
     /// Takes the next portion of steps, if there is one for this place.
     fn refill(&mut self) -> bool {
-        let granted = self.frames.len() <= usize::from(self.running) && self.budget.portions > 0;
+        // A dispatcher's own body is often a call or two below its handler.
+        let deepest = if self.serving { 3 } else { usize::from(self.running) };
+        let granted = self.frames.len() <= deepest && self.reserve == 0 && self.budget.portions > 0;
         if granted {
             (self.steps, self.budget.portions) = (self.budget.portion, self.budget.portions - 1);
         }

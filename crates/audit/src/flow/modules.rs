@@ -21,7 +21,7 @@ impl Flow<'_> {
         let module = self.program.module(id);
         let path = (self.site, take(&mut self.facts), take(&mut self.branches), take(&mut self.journal));
         let run = (take(&mut self.frames), take(&mut self.running), take(&mut self.serving), self.dispatching.take());
-        let budget = (self.steps, self.budget, self.cut_short);
+        let budget = (self.steps, take(&mut self.reserve), self.budget, self.cut_short);
         let entry = std::mem::replace(&mut self.entry, ("<module>".to_owned(), Site { module: id, at: 0 }));
         (self.site, self.steps, self.budget) = (Site { module: id, at: 0 }, 0, EXPLORING.for_text(&module.text));
         for statement in &module.body {
@@ -29,7 +29,7 @@ impl Flow<'_> {
         }
         (self.site, self.facts, self.branches, self.journal) = path;
         (self.frames, self.running, self.serving, self.dispatching) = run;
-        (self.steps, self.budget, self.cut_short) = budget;
+        (self.steps, self.reserve, self.budget, self.cut_short) = budget;
         self.entry = entry;
         scope
     }
@@ -87,6 +87,11 @@ impl Flow<'_> {
     }
 
     pub(super) fn imported(&mut self, from: ModuleId, [module, name]: &[Name; 2]) -> Value {
+        // With no module named, it is the name under which a module exports one of its own.
+        if module.is_empty() {
+            let scope = self.module(from);
+            return self.named(&scope, name).unwrap_or_default();
+        }
         let outer = std::mem::replace(&mut self.site.module, from);
         let holder = self.import(from, module);
         // A folder can be a package with no file of its own.

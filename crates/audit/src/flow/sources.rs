@@ -104,17 +104,26 @@ impl Flow<'_> {
         self.handler(function, tool, arguments);
     }
 
+    /// Narrows a value by its type. That has steps of its own, since a value that loses its type is a false alarm.
+    pub fn typing(&mut self, narrow: impl FnOnce(&mut Self) -> Value) -> Value {
+        let outer = (self.steps, self.reserve, self.serving);
+        (self.steps, self.reserve, self.serving) = (TYPE_STEPS, 0, true);
+        let value = narrow(self);
+        (self.steps, self.reserve, self.serving) = outer;
+        value
+    }
+
     /// A caller's value for each parameter, narrowed by its type.
     pub fn parameters(&mut self, closure: &Closure, tool: &str, reach: Reach) -> Arguments {
-        let (mut arguments, outer, steps) = (Arguments::default(), self.site, self.steps);
-        // Types have steps of their own, since a value that loses its type is a false alarm.
-        self.steps = TYPE_STEPS;
+        let (mut arguments, outer) = (Arguments::default(), self.site);
         for parameter in &closure.function.parameters {
             self.site = Site { module: closure.scope.module, at: parameter.at };
             let mut value = self.source(self.site, tool, &parameter.name, reach);
             if let Some(annotation) = &parameter.annotation {
-                let annotation = self.evaluate(annotation, &closure.scope);
-                value = self.language().typed(self, value, &annotation);
+                value = self.typing(|flow| {
+                    let annotation = flow.evaluate(annotation, &closure.scope);
+                    flow.language().typed(flow, value, &annotation)
+                });
             }
             match parameter.takes {
                 Takes::One => arguments.positional.push(self.entry(value)),
@@ -122,7 +131,7 @@ impl Flow<'_> {
                 Takes::Keywords => arguments.keywords = value,
             }
         }
-        (self.site, self.steps) = (outer, steps);
+        self.site = outer;
         arguments
     }
 
@@ -174,7 +183,10 @@ impl Flow<'_> {
         let is_open = |closure: &Rc<Closure>| {
             let constructed = constructor_of(closure).is_some_and(|(_, constructor)| is_used(&constructor.function));
             servers.is_none_or(|servers| {
-                !(servers.contains(&closure.scope.module) || is_used(&closure.function) || constructed)
+                !(servers.contains(&closure.scope.module)
+                    || is_used(&closure.function)
+                    || constructed
+                    || self.relevance.is_mentioned(&closure.function))
             })
         };
         for closure in public.into_iter().filter(is_open).collect::<Vec<_>>() {

@@ -213,10 +213,13 @@ impl Flow<'_> {
 
     /// Runs a loop's body for each item. Once the steps are used up it runs only once, so nested loops stay cheap.
     pub fn rounds(&mut self, entries: Vec<super::Entry>, mut body: impl FnMut(&mut Self, Value)) {
+        // The server's own constants matter one by one only in a check on a caller's value.
+        let mut constants = if self.serving { 64 } else { 12 };
         for entry in entries.into_iter().take(MOST_ROUNDS) {
+            constants -= usize::from(entry.value.is_setting() || entry.value.literal().is_some());
             let item = self.known(entry.value);
             body(self, item);
-            if self.steps == 0 && !self.refill() {
+            if constants == 0 || (self.steps == 0 && !self.refill()) {
                 break;
             }
         }

@@ -137,7 +137,15 @@ impl Value {
                     append(&mut pieces, choice);
                     Value::Text(pieces.into())
                 };
-                let product = all.iter().flat_map(|pieces| choices.iter().map(move |choice| with(pieces, choice)));
+                // Of the server's own choices a few stand for all, or the product would grow with every part.
+                let is_own = |choice: &&Value| choice.taints().next().is_none();
+                let own = choices.iter().filter(is_own).take(if all.len() > 2 { 1 } else { 4 });
+                let choices: Vec<&Value> = choices.iter().filter(|choice| !is_own(choice)).chain(own).collect();
+                if let [only] = choices[..] {
+                    all.iter_mut().for_each(|pieces| append(pieces, only));
+                    continue;
+                }
+                let product = all.iter().flat_map(|pieces| choices.iter().map(move |choice| with(pieces, *choice)));
                 all = Value::either(product).alternatives().iter().map(Value::pieces).collect();
             } else {
                 all.iter_mut().for_each(|pieces| append(pieces, part));

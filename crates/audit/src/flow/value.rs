@@ -212,7 +212,10 @@ impl Value {
         let mut all: Vec<Value> = Vec::new();
         for value in values {
             for alternative in value.alternatives() {
-                if all.len() < MOST_ITEMS && !all.iter().any(|known| known.same(alternative)) {
+                let is_plain = matches!(alternative, Value::Text(_) | Value::Number(_) | Value::External(..))
+                    && alternative.taints().next().is_none();
+                let room = if is_plain { 2 * MOST_ALTERNATIVES } else { MOST_ITEMS };
+                if all.len() < room && !all.iter().any(|known| known.same(alternative)) {
                     all.push(alternative.clone());
                 }
             }

@@ -2,6 +2,7 @@
 
 mod compiled;
 mod go;
+mod javascript;
 mod python;
 mod rust;
 mod scripting;
@@ -12,7 +13,7 @@ use crate::{
     outline::Interest,
 };
 
-static LANGUAGES: &[&dyn Language] = &[&python::Python, &go::Go, &rust::Rust];
+static LANGUAGES: &[&dyn Language] = &[&python::Python, &javascript::JavaScript, &go::Go, &rust::Rust];
 
 /// Front ends refuse a file that nests deeper than this.
 pub(crate) const DEEPEST: usize = 2000;

@@ -5,6 +5,7 @@ use super::{Command, parameter};
 use crate::flow::{Piece, Reach, Taint};
 use argwall_core::{
     Grammars, Judgement, Rule,
+    grammar::Kind,
     markers::MARKER,
     reading::{self, Reading, Role},
     value::{names_a_command, names_arguments},
@@ -45,6 +46,15 @@ pub(super) fn is_value_of_unknown_option(reading: &Reading, name: &str, reach: R
         resembles || (!is_flag && (!has_grammar || reach == Reach::Library))
     };
     places(reading).next().is_some() && places(reading).all(follows)
+}
+
+/// Whether the value can only be an option of the project's own script, which may well have none.
+pub(super) fn is_for_own_script(refusal: &Refusal, plain: &Judgement) -> bool {
+    let words = plain.reading.iter().flat_map(|reading| &reading.commands).flat_map(|command| &command.words);
+    let mut before = words.take_while(|word| !word.text.lossy().contains(MARKER));
+    refusal.rule == Rule::Option
+        && !refusal.confirmed
+        && before.any(|word| matches!(word.role, Role::Operand(Kind::Script)))
 }
 
 /// Whether the value is an argument of a program other than a shell, which a shell starts.

@@ -92,7 +92,7 @@ impl<'a> Verdicts<'a> {
                 command.words.iter().flatten().filter_map(Piece::taint).any(|other| names_a_command(&parameter(other)));
             let key = (
                 trial.words(MARKER),
-                format!("{}{by_design}{:?}", taint.path, taint.quoting),
+                format!("{}{by_design}{:?}", taint.path, (taint.earlier, taint.quoting)),
                 admits,
                 taint.source.reach,
                 [restricted, command.is_server],

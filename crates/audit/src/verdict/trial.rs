@@ -17,6 +17,8 @@ use argwall_core::{
 use std::sync::Arc;
 
 pub(super) const UNKNOWN: &str = "…";
+/// Stands for every caller's value but the one that is being tried.
+const OTHER: &str = "other";
 
 fn quoted(text: &str, quoting: Quoting) -> String {
     match quoting {
@@ -62,7 +64,7 @@ impl Trial<'_> {
         render(words, &|index, taint| {
             let is_subject =
                 taint == self.taint && (index == *subject || (index == subject + 1 && words[index] == words[*subject]));
-            quoted(&quoted(if is_subject { text } else { "other" }, taint.earlier), taint.quoting)
+            quoted(&quoted(if is_subject { text } else { OTHER }, taint.earlier), taint.quoting)
         })
     }
 
@@ -103,10 +105,6 @@ impl Trial<'_> {
             return Some(by_design(reach));
         }
         let mut admits = self.admits;
-        // The engine cannot count quotes through two layers of escaping, and these two are both right.
-        if (self.taint.earlier, self.taint.quoting) == (Quoting::Shell, Quoting::SingleQuotesEscaped) {
-            admits = admits.and(Admits::without("'"));
-        }
 
         if intent::is_value_of_unknown_option(reading, &name, reach) {
             admits = admits.and(Admits::not_starting_with("-"));
@@ -122,7 +120,9 @@ impl Trial<'_> {
         if reach != Reach::Request && !self.command.is_server && intent::has_open_program(self.command, self.taint) {
             return Some(by_design(reach));
         }
-        let message = markers::describe(&refusal).replace(&format!("`{UNKNOWN}`"), "the program");
+        let message = markers::describe(&refusal)
+            .replace(&format!("`{UNKNOWN}`"), "the program")
+            .replace(&format!(" {OTHER}`"), "`");
         let finding = Finding {
             program: Some(refusal.program.clone()).filter(|program| program != UNKNOWN),
             unconfirmed: !refusal.confirmed,
@@ -133,6 +133,7 @@ impl Trial<'_> {
 
     fn severity(&self, refusal: &Refusal, plain: &Judgement) -> Severity {
         match self.taint.source.reach {
+            _ if intent::is_for_own_script(refusal, plain) => Severity::Note,
             Reach::Handler if refusal.confirmed => Severity::Error,
             Reach::Handler | Reach::Request => Severity::Warning,
             Reach::Library if !intent::is_offered(self.taint, refusal, plain) => Severity::Warning,

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod advisories;
 mod compiled;
 mod fixtures;
 mod scripting;

@@ -59,6 +59,15 @@ fn style(name: &str) -> Option<Style> {
     })
 }
 
+/// Whether a call, or a keyword argument, of this name may register a handler.
+pub(super) fn registers(name: &str) -> bool {
+    style(name).is_some_and(|style| style != Style::Route || name.len() > "delete".len() || name.ends_with("oute"))
+        || matches!(
+            name,
+            "tools" | "on_call_tool" | "list_tools" | "<dispatcher>" | "<tool class>" | "<decorate handler>"
+        )
+}
+
 /// The function whose parameters callers see.
 fn unwrapped(flow: &Flow, function: &Value) -> Value {
     let inner = |value: &Value| match value {
@@ -88,6 +97,13 @@ fn register(flow: &mut Flow, function: &Value, style: Style, name: &Value, schem
         };
         let original = unwrapped(flow, function);
         let Value::Function(closure) = &original else { continue };
+        let takes_pair =
+            closure.function.parameters.first().is_some_and(|first| among("name tool tool_name _name _", &first.name));
+        let style = if style == Style::Dispatcher && !takes_pair && closure.function.parameters.len() != 2 {
+            Style::Tool
+        } else {
+            style
+        };
         let own = if style == Style::Dispatcher { DISPATCHER } else { &closure.function.name };
         let tool = literal(name).filter(|name| !name.contains([' ', ':'])).unwrap_or(own);
         let site = Site { module: closure.scope.module, at: closure.function.at };
@@ -244,7 +260,9 @@ fn tool_class(flow: &mut Flow, class: &Value) {
 pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
     let first = arguments.at(0);
     match path {
-        "<decorate>" => return Some(decorate(flow, first.literal()?, &arguments.at(1), &arguments.at(2))),
+        "<decorate>" | "<decorate handler>" => {
+            return Some(decorate(flow, first.literal()?, &arguments.at(1), &arguments.at(2)));
+        }
         "<tool class>" => tool_class(flow, &first),
         "<dispatcher>" => {
             let Value::Function(closure) = &first else { return None };

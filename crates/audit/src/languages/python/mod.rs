@@ -77,7 +77,7 @@ impl Language for Python {
         let far = || {
             let in_source_folder = roots().find_map(|root| below(&format!("{root}src/")));
             let package = |file: &String| {
-                let found = program.elsewhere(from, file).filter(|_| file.contains('/') && !is_library)?;
+                let found = program.ending_in(from, file).filter(|_| file.contains('/') && !is_library)?;
                 program.module(found).path.strip_suffix(&**file).is_some_and(is_root).then_some(found)
             };
             in_source_folder.or_else(|| files.iter().find_map(package))
@@ -130,8 +130,8 @@ impl Language for Python {
     fn interest(&self, name: &str) -> Interest {
         match name {
             _ if processes::is_start(name) => Interest::Starts,
-            "tool" | "add_tool" | "call_tool" | "list_tools" | "get_prompt" | "read_resource" | "Tool"
-            | "<dispatcher>" => Interest::Registers,
+            "environ" | "getenv" | "GET" | "POST" | "query_params" => Interest::Reads,
+            _ if handlers::registers(name) => Interest::Registers,
             _ => Interest::None,
         }
     }

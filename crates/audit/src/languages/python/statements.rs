@@ -338,9 +338,15 @@ impl Lowering {
             value = match last_name(&decorator.expression) {
                 "staticmethod" | "classmethod" | "abstractmethod" | "override" => value,
                 "property" | "cached_property" => builtin(GETTER, [value], at),
-                name => {
-                    builtin("<decorate>", [Expr::Text(name.into()), self.expression(&decorator.expression), value], at)
-                }
+                name => builtin(
+                    if among("get post put patch delete tool function_tool", name) {
+                        "<decorate handler>"
+                    } else {
+                        "<decorate>"
+                    },
+                    [Expr::Text(name.into()), self.expression(&decorator.expression), value],
+                    at,
+                ),
             };
         }
         value

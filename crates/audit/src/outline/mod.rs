@@ -1,12 +1,14 @@
 //! Which code can matter. Most functions lead to no process start, and a graph of the names that each mentions shows
 //! that without evaluating them. It errs on the side of too many.
 
+mod relevance;
+
+pub(crate) use relevance::Relevance;
+
 use crate::{
-    Options,
-    ir::{Class, Expr, Field, Function, Item, Module, Pattern, Program, Statement},
+    ir::{Class, Expr, Field, Function, Item, Pattern, Statement},
     languages::Language,
 };
-use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::{hash::BuildHasher, sync::Arc};
 
@@ -14,8 +16,10 @@ use std::{hash::BuildHasher, sync::Arc};
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Interest {
     None,
-    /// A handler may be registered here.
+    /// A call by this name may register a handler.
     Registers,
+    /// A request or the environment may be read here.
+    Reads,
     /// A process may be started here.
     Starts,
 }
@@ -24,6 +28,7 @@ pub(crate) enum Interest {
 type Key = u64;
 const STARTS: Key = 0;
 const REGISTERS: Key = 1;
+const READS: Key = 2;
 
 fn hash(kind: u64, name: &str) -> Key {
     FxBuildHasher.hash_one((kind, name))
@@ -63,8 +68,9 @@ pub(crate) struct Outline {
     edges: Vec<(Key, Key)>,
     /// Variables that a function assigns although they are not its own.
     reassigned: FxHashSet<Key>,
+    functions: Vec<Key>,
     /// The language does not say which names matter, so all do.
-    everything: Vec<Key>,
+    is_all: bool,
 }
 
 struct Walk {
@@ -91,9 +97,8 @@ impl Outline {
         walk.close(key, 0, 0);
         let mut edges = walk.edges;
         edges.append(&mut walk.open);
-        let everything =
-            if language.interest("") == Interest::Starts { [walk.functions, vec![key]].concat() } else { Vec::new() };
-        Self { key, edges, reassigned: walk.reassigned.into_iter().collect(), everything }
+        let is_all = language.interest("") == Interest::Starts;
+        Self { key, edges, reassigned: walk.reassigned.into_iter().collect(), functions: walk.functions, is_all }
     }
 
     pub fn reassigns(&self, name: &str) -> bool {
@@ -104,8 +109,8 @@ impl Outline {
 impl Walk {
     fn note(&mut self, name: &str) {
         match self.language.interest(name) {
-            Interest::None => {}
-            Interest::Registers => self.open.push((REGISTERS, self.owner)),
+            Interest::None | Interest::Registers => {}
+            Interest::Reads => self.open.push((READS, self.owner)),
             Interest::Starts => self.open.push((STARTS, self.owner)),
         }
     }
@@ -270,6 +275,9 @@ impl Walk {
             }
             Expr::Imported(import) => {
                 let [module, name] = &**import;
+                if module.is_empty() {
+                    return self.mention(variable(name), name);
+                }
                 self.mention(package_key(module), module);
                 self.mention(if &**name == "default" { module_key(module) } else { member(name) }, name);
             }
@@ -289,6 +297,17 @@ impl Walk {
                 self.mention(member(name), name);
             }
             Expr::Call(call) => {
+                let keywords = call
+                    .keywords
+                    .iter()
+                    .filter_map(|field| if let Field::One(key, _) = field { Some(key) } else { None });
+                for named in keywords.chain([&call.callee]) {
+                    if let Expr::Name(name) | Expr::Member(_, name) | Expr::External(name) | Expr::Text(name) = named
+                        && self.language.interest(name) == Interest::Registers
+                    {
+                        self.open.push((REGISTERS, self.owner));
+                    }
+                }
                 self.expression(&call.callee);
                 self.items(&call.arguments);
                 self.fields(&call.keywords);
@@ -301,38 +320,5 @@ impl Walk {
                 self.expression(result);
             }
         }
-    }
-}
-
-/// The functions and modules that can lead to a start, or that register a handler.
-pub(crate) struct Relevance(FxHashSet<Key>);
-
-impl Relevance {
-    pub fn of(program: &Program, options: &Options) -> Self {
-        let outlines = || program.modules.iter().map(|module| &module.outline);
-        let mut edges: Vec<(Key, Key)> = outlines().flat_map(|outline| &outline.edges).copied().collect();
-        edges.par_sort_unstable();
-        let after = |key: Key| {
-            let rest = edges[edges.partition_point(|(from, _)| *from < key)..].iter();
-            rest.take_while(move |(from, _)| *from == key).map(|(_, to)| *to)
-        };
-        let unsafe_options = options.unsafe_options.iter().map(|known| package_key(&known.module));
-        let mut next: Vec<Key> = unsafe_options.chain([STARTS]).collect();
-        let mut found: FxHashSet<Key> = next.iter().copied().collect();
-        let starts = next.iter().any(|key| after(*key).next().is_some());
-        next.extend(starts.then_some(REGISTERS));
-        while let Some(key) = next.pop() {
-            next.extend(after(key).filter(|to| found.insert(*to)));
-        }
-        found.extend(outlines().flat_map(|outline| &outline.everything));
-        Self(found)
-    }
-
-    pub fn matters(&self, function: &Arc<Function>) -> bool {
-        self.0.contains(&function_key(function))
-    }
-
-    pub fn needs(&self, module: &Module) -> bool {
-        self.0.contains(&module.outline.key)
     }
 }

@@ -1,0 +1,283 @@
+//! Lowers JavaScript's expressions, and the idioms that compilers and bundlers leave in shipped code.
+
+use super::{
+    Lowering,
+    definitions::{inherited, this},
+    modules::is_export,
+    processes,
+    statements::assign,
+};
+use crate::{
+    ir::{CONSTRUCTOR, Call, Expr, Item, Offset, Pattern, Statement},
+    languages::scripting::{TOOLS_CALL, builtin, call, defaulted, list, member, not, unknown},
+};
+use oxc_ast::ast::{
+    self, AssignmentOperator, BinaryOperator as B, Expression as E, LogicalOperator, MemberExpression, UnaryOperator,
+};
+use oxc_span::GetSpan;
+
+fn text<'a>(expression: &E<'a>) -> Option<&'a str> {
+    match expression {
+        E::StringLiteral(text) => Some(text.value.as_str()),
+        E::TemplateLiteral(template) => template.single_quasi().map(|text| text.as_str()),
+        _ => None,
+    }
+}
+
+/// The function in `(0, module.function)`.
+fn bare<'a, 'b>(callee: &'b E<'a>) -> &'b E<'a> {
+    match callee {
+        E::SequenceExpression(all) if matches!(&all.expressions[..], [E::NumericLiteral(_), _]) => &all.expressions[1],
+        other => other,
+    }
+}
+
+fn last_name<'a>(callee: &E<'a>) -> &'a str {
+    match callee {
+        E::Identifier(name) => name.name.as_str(),
+        other => other.as_member_expression().and_then(MemberExpression::static_property_name).unwrap_or_default(),
+    }
+}
+
+/// `left ?? right`.
+fn coalesced(left: Expr, right: Expr) -> Expr {
+    let pattern = defaulted(Pattern::Name("<given>".into()), Some(right));
+    Expr::Block(vec![Statement::Let(pattern, left)], Box::new(Expr::Name("<given>".into())))
+}
+
+impl Lowering {
+    pub(super) fn optional(&mut self, expression: Option<&E>) -> Expr {
+        expression.map_or(Expr::Null, |expression| self.expression(expression))
+    }
+
+    pub(super) fn expression(&mut self, expression: &E) -> Expr {
+        let expression = expression.get_inner_expression();
+        let at = expression.span().start;
+        if !self.depth.enter(at) {
+            return unknown();
+        }
+        let lowered = match expression {
+            E::Identifier(name) if name.name == "undefined" => Expr::Null,
+            E::Identifier(name) => Expr::Name(name.name.as_str().into()),
+            E::ThisExpression(_) | E::Super(_) => {
+                self.function.uses_this = true;
+                this()
+            }
+            E::StringLiteral(text) => Expr::Text(text.value.as_str().into()),
+            E::NumericLiteral(number) if number.value.fract() == 0.0 => Expr::Number(number.value as i64),
+            E::BooleanLiteral(truth) => Expr::Bool(truth.value),
+            E::NullLiteral(_) => Expr::Null,
+            E::RegExpLiteral(pattern) => builtin(
+                "RegExp",
+                [pattern.regex.pattern.text.as_str().into(), pattern.regex.flags.to_string().into()].map(Expr::Text),
+                at,
+            ),
+            E::TemplateLiteral(template) => {
+                let mut parts = Vec::with_capacity(2 * template.quasis.len());
+                for (index, literal) in template.quasis.iter().enumerate() {
+                    parts.push(Expr::Text(literal.value.cooked.unwrap_or(literal.value.raw).as_str().into()));
+                    parts.extend(template.expressions.get(index).map(|part| self.expression(part)));
+                }
+                if parts.len() == 1 { parts.remove(0) } else { Expr::Concat(parts) }
+            }
+            E::TaggedTemplateExpression(tagged) => {
+                let literals =
+                    list(tagged.quasi.quasis.iter().map(|literal| Expr::Text(literal.value.raw.as_str().into())));
+                let tag = self.expression(bare(&tagged.tag));
+                call(
+                    tag,
+                    [literals].into_iter().chain(tagged.quasi.expressions.iter().map(|part| self.expression(part))),
+                    at,
+                )
+            }
+            E::ArrayExpression(array) => {
+                let item = |item: &ast::ArrayExpressionElement| match item {
+                    ast::ArrayExpressionElement::SpreadElement(spread) => {
+                        Item::Spread(self.expression(&spread.argument))
+                    }
+                    other => Item::One(self.optional(other.as_expression())),
+                };
+                Expr::List(array.elements.iter().map(item).collect())
+            }
+            E::ObjectExpression(object) => self.object(object),
+            E::FunctionExpression(_) | E::ArrowFunctionExpression(_) | E::ClassExpression(_) => {
+                self.named(expression, "<anonymous>")
+            }
+            E::CallExpression(call) => self.call(&call.callee, &call.arguments, at),
+            E::NewExpression(new) => self.call(&new.callee, &new.arguments, at),
+            E::ChainExpression(chain) => match &chain.expression {
+                ast::ChainElement::CallExpression(call) => self.call(&call.callee, &call.arguments, at),
+                ast::ChainElement::TSNonNullExpression(inner) => self.expression(&inner.expression),
+                other => other.as_member_expression().map_or_else(unknown, |place| self.member(place)),
+            },
+            E::ImportExpression(import) => text(&import.source).map_or_else(unknown, |name| Expr::Import(name.into())),
+            E::AwaitExpression(inner) => self.expression(&inner.argument),
+            // Compilers write `await` as `yield`.
+            E::YieldExpression(inner) => self.optional(inner.argument.as_ref()),
+            E::ConditionalExpression(choice) => Expr::Choose(Box::new(
+                [&choice.test, &choice.consequent, &choice.alternate].map(|part| self.expression(part)),
+            )),
+            E::LogicalExpression(both) => {
+                match (both.operator, [self.expression(&both.left), self.expression(&both.right)]) {
+                    (LogicalOperator::And, parts) => Expr::And(Box::new(parts)),
+                    (LogicalOperator::Or, parts) => Expr::Or(Box::new(parts)),
+                    (LogicalOperator::Coalesce, [left, right]) => coalesced(left, right),
+                }
+            }
+            E::BinaryExpression(binary) => self.binary(binary),
+            E::UnaryExpression(unary) => match (unary.operator, self.expression(&unary.argument)) {
+                (UnaryOperator::LogicalNot, Expr::Number(number)) => Expr::Bool(number == 0),
+                (UnaryOperator::LogicalNot, inner) => not(inner),
+                (UnaryOperator::UnaryNegation, Expr::Number(number)) => Expr::Number(number.wrapping_neg()),
+                (UnaryOperator::Void, Expr::Number(_)) => Expr::Null,
+                (_, inner) => Expr::Inert(vec![inner]),
+            },
+            E::UpdateExpression(update) => match &update.argument {
+                ast::SimpleAssignmentTarget::AssignmentTargetIdentifier(name) => {
+                    assign(Pattern::Name(name.name.as_str().into()), unknown())
+                }
+                _ => unknown(),
+            },
+            E::AssignmentExpression(assignment) => self.assignment(assignment),
+            E::SequenceExpression(all) => match all.expressions.split_last() {
+                Some((last, first)) => Expr::Block(
+                    first.iter().map(|one| Statement::Do(self.expression(one))).collect(),
+                    Box::new(self.expression(last)),
+                ),
+                None => unknown(),
+            },
+            other => other.as_member_expression().map_or_else(unknown, |place| self.member(place)),
+        };
+        self.depth.leave();
+        lowered
+    }
+
+    pub(super) fn member(&mut self, place: &MemberExpression) -> Expr {
+        let object = self.expression(place.object());
+        match (place, place.static_property_name()) {
+            (_, Some(name)) if place.object().is_super() => inherited(name, place.span().start),
+            (_, Some(name)) => member(object, name),
+            (MemberExpression::PrivateFieldExpression(field), _) => member(object, &field.field.name),
+            (MemberExpression::ComputedMemberExpression(item), _) => {
+                Expr::Index(Box::new([object, self.expression(&item.expression)]))
+            }
+            _ => unknown(),
+        }
+    }
+
+    fn assignment(&mut self, assignment: &ast::AssignmentExpression) -> Expr {
+        let (place, outer) = (assignment.left.as_member_expression(), self.public);
+        let name = assignment.left.get_identifier_name().unwrap_or("<anonymous>");
+        self.public |= !self.function.is_inner && place.is_some_and(is_export);
+        let right = self.named(&assignment.right, name);
+        self.public = outer;
+        let mut old = || place.map_or_else(|| Expr::Name(name.into()), |place| self.member(place));
+        let value = match assignment.operator {
+            AssignmentOperator::Assign => right,
+            AssignmentOperator::Addition => Expr::Add(Box::new([old(), right])),
+            AssignmentOperator::LogicalOr => Expr::Or(Box::new([old(), right])),
+            AssignmentOperator::LogicalAnd => Expr::And(Box::new([old(), right])),
+            AssignmentOperator::LogicalNullish => coalesced(old(), right),
+            _ => Expr::Inert(vec![right]),
+        };
+        assign(self.target(&assignment.left), value)
+    }
+
+    pub(super) fn equality(&mut self, left: Expr, right: &E) -> Expr {
+        self.function.dispatches |= text(right) == Some(TOOLS_CALL);
+        Expr::Equals(Box::new([left, self.expression(right)]))
+    }
+
+    fn binary(&mut self, binary: &ast::BinaryExpression) -> Expr {
+        let (operator, at) = (binary.operator, binary.span.start);
+        let differs = matches!(operator, B::Inequality | B::StrictInequality);
+        let outcome = |test: Expr, negated: bool| if negated { not(test) } else { test };
+        let is_constant = |side: &E| side.is_literal() || side.is_undefined() || side.is_void_0();
+        let swaps = operator.is_equality() && is_constant(&binary.left);
+        let (left, right) = if swaps { (&binary.right, &binary.left) } else { (&binary.left, &binary.right) };
+        let number = match right {
+            E::NumericLiteral(number) => Some(number.value as i64),
+            E::UnaryExpression(unary)
+                if unary.operator == UnaryOperator::UnaryNegation && unary.argument.is_number_value(1.0) =>
+            {
+                Some(-1)
+            }
+            _ => None,
+        };
+        match (left, number) {
+            (E::UnaryExpression(unary), _) if unary.operator == UnaryOperator::Typeof && operator.is_equality() => {
+                outcome(builtin("<typeof>", [self.expression(&unary.argument), self.expression(right)], at), differs)
+            }
+            (E::CallExpression(search), Some(number @ (0 | -1))) if last_name(&search.callee) == "indexOf" => {
+                let is_start = number == 0 && operator.is_equality();
+                let negated = if operator.is_equality() {
+                    differs == is_start
+                } else {
+                    matches!(operator, B::LessThan | B::LessEqualThan)
+                };
+                let within = self.optional(search.callee.as_member_expression().map(MemberExpression::object));
+                let sought = self.optional(search.arguments.first().and_then(ast::Argument::as_expression));
+                outcome(call(member(within, if is_start { "startsWith" } else { "includes" }), [sought], at), negated)
+            }
+            (_, Some(0)) if operator == B::GreaterThan && matches!(last_name(left), "length" | "size") => {
+                self.expression(left)
+            }
+            _ if operator.is_equality() => {
+                let left = self.expression(left);
+                outcome(self.equality(left, right), differs)
+            }
+            _ => match (operator, [self.expression(left), self.expression(right)]) {
+                (B::Addition, parts) => Expr::Add(Box::new(parts)),
+                (B::In, parts) => Expr::In(Box::new(parts)),
+                (_, parts) => Expr::Inert(parts.into()),
+            },
+        }
+    }
+
+    fn call(&mut self, callee: &E, arguments: &[ast::Argument], at: Offset) -> Expr {
+        let (callee, first) = (bare(callee), arguments.first().and_then(ast::Argument::as_expression));
+        let name = last_name(callee);
+        // A bundler renames `require`, but the name of a module that starts processes gives it away.
+        let is_require = |module: &&str| {
+            name.ends_with("require") || (callee.is_identifier_reference() && processes::is_built_in(module))
+        };
+        if let Some(module) = first.and_then(text).filter(is_require) {
+            return builtin("<required>", [Expr::Import(module.into())], at);
+        }
+        let item = |argument: &ast::Argument| match argument {
+            ast::Argument::SpreadElement(spread) => Item::Spread(self.expression(&spread.argument)),
+            other => Item::One(self.optional(other.as_expression())),
+        };
+        let mut arguments: Vec<Item> = arguments.iter().map(item).collect();
+        let is_required = matches!(first, Some(E::CallExpression(inner)) if matches!(&inner.arguments[..], [ast::Argument::StringLiteral(module)] if processes::is_built_in(&module.value)));
+        let callee = match name {
+            "__importStar"
+            | "__importDefault"
+            | "__toESM"
+            | "_interopRequireDefault"
+            | "_interopRequireWildcard"
+            | "__toCommonJS"
+            | "__name" => Expr::External("<same>".into()),
+            _ if is_required && callee.is_identifier_reference() && name.len() <= 3 => Expr::External("<same>".into()),
+            "__awaiter" | "__async" => {
+                let Some(Item::One(body)) = arguments.pop() else { return unknown() };
+                self.function.uses_this = true;
+                return call(member(body, "call"), [this()], at);
+            }
+            "__exportStar" | "__reExport" | "__assign" | "__spreadValues" | "__spreadProps" | "__export" => {
+                Expr::External(format!("<{}>", &name[2..]).into())
+            }
+            _ if callee.is_super() => {
+                self.function.uses_this = true;
+                inherited(CONSTRUCTOR, at)
+            }
+            _ => self.expression(callee),
+        };
+        // `get` is too common a name to suggest a route by itself.
+        let is_route = arguments.len() > 1
+            && matches!(name, "get" | "post" | "put" | "patch" | "delete" | "all" | "use")
+            && first.and_then(text).is_some_and(|path| path.starts_with('/'));
+        let call = Expr::Call(Box::new(Call { callee, arguments, keywords: Vec::new(), at }));
+        if is_route { builtin("<route>", [call], at) } else { call }
+    }
+}

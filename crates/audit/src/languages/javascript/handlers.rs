@@ -1,0 +1,230 @@
+//! Where callers' values enter a JavaScript program: MCP's handlers, the agent frameworks' tools, and web requests.
+
+use super::schemas;
+use crate::{
+    flow::{Arguments, Flow, Reach, Value},
+    ir::Site,
+    languages::scripting::{DISPATCHER, among, is_function, last, literal},
+};
+
+/// An object with a field from each of these lists is a tool's definition.
+pub(super) const SCHEMA_FIELDS: [&str; 6] =
+    ["inputSchema", "parameters", "schema", "argsSchema", "input_schema", "description"];
+pub(super) const HANDLER_FIELDS: [&str; 10] =
+    ["execute", "handler", "func", "run", "callback", "handle", "load", "cb", "invoke", "call"];
+/// The parts of a web request that its sender writes.
+const REQUEST_PARTS: [&str; 7] = ["query", "body", "params", "headers", "cookies", "url", "payload"];
+
+/// Whether a call of this name may register a handler.
+pub(super) fn registers(name: &str) -> bool {
+    matches!(
+        name,
+        "tool"
+            | "registerTool"
+            | "addTool"
+            | "prompt"
+            | "registerPrompt"
+            | "addPrompt"
+            | "resource"
+            | "registerResource"
+            | "addResourceTemplate"
+            | "setRequestHandler"
+            | "createTool"
+            | "defineTool"
+            | "createServer"
+            | "<dispatcher>"
+            | "<tool object>"
+            | "<route>"
+    )
+}
+
+fn field(definition: &Value, names: &[&str], fits: impl Fn(&Value) -> bool) -> Option<Value> {
+    definition.alternatives().iter().find_map(|one| names.iter().filter_map(|name| one.field(name)).find(&fits))
+}
+
+fn schema(definition: &Value) -> Option<Value> {
+    field(definition, &SCHEMA_FIELDS[..5], |_| true)
+}
+
+/// Where a function's parameter is written.
+fn site(flow: &Flow, function: &Value, index: usize) -> Site {
+    let closure = function
+        .alternatives()
+        .iter()
+        .find_map(|one| if let Value::Function(closure) = one { Some(closure) } else { None });
+    closure.map_or(flow.site, |closure| Site {
+        module: closure.scope.module,
+        at: closure.function.parameters.get(index).map_or(closure.function.at, |parameter| parameter.at),
+    })
+}
+
+/// Callers reach `function` with one object of arguments.
+fn tool(flow: &mut Flow, function: &Value, name: &Value, schema: &Value, sure: bool) {
+    for function in function.alternatives() {
+        let Value::Function(closure) = function else { continue };
+        let own = Some(&*closure.function.name).filter(|own| !own.starts_with('<') && !HANDLER_FIELDS.contains(own));
+        let name = literal(name).or(own).unwrap_or("tool");
+        let given = flow.source(site(flow, function, 0), name, "arguments", Reach::Handler);
+        let typed = flow.typing(|flow| schemas::typed(flow, given, schema));
+        // Mastra passes them as the field `context`.
+        let wraps = matches!(&closure.function.parameters[..], [only] if matches!(&only.pattern, crate::ir::Pattern::Fields(fields, _) if fields.iter().any(|(name, _)| &**name == "context")));
+        let is_nested = wraps && matches!(typed, Value::Record(_)) && typed.field("context").is_none();
+        let typed = if is_nested { flow.record_of([("context", typed)]) } else { typed };
+        let arguments = flow.arguments([typed, Value::Unknown]);
+        if sure { flow.handler(function, name, arguments) } else { flow.likely_handler(function, name, arguments) }
+    }
+}
+
+fn definition(flow: &mut Flow, definition: &Value, sure: bool) -> Option<()> {
+    for one in definition.alternatives() {
+        let function = field(one, &HANDLER_FIELDS, is_function)?.bound(one);
+        let name = field(one, &["name", "id"], |name| literal(name).is_some());
+        let described = field(one, &["schema", "definition", "tool", "config"], |inner| inner.field("name").is_some());
+        let name = name.or_else(|| described.as_ref()?.field("name")).unwrap_or_default();
+        let schema = described.as_ref().and_then(schema).or_else(|| schema(one));
+        // With a description alone it could as well be a command of the program's own command line.
+        if sure || schema.is_some() {
+            tool(flow, &function, &name, &schema.unwrap_or_default(), sure);
+        } else {
+            flow.name_tool(&function, literal(&name).unwrap_or_default());
+        }
+    }
+    Some(())
+}
+
+/// `tool(name, description, schema, function)` with any part but the function left out, in any order.
+fn listed(flow: &mut Flow, arguments: &Arguments) -> Option<()> {
+    let function = arguments.values().rfind(|value| is_function(value))?;
+    let is_object = |value: &&Value| matches!(value, Value::Record(_) | Value::External(..));
+    let settings = arguments.values().find(is_object).cloned().unwrap_or_default();
+    let is_settings = settings.field("description").is_some_and(|text| !matches!(text, Value::External(..)))
+        || matches!(schema(&settings), Some(Value::Record(_)));
+    let own = schema(&settings).filter(|_| is_settings || settings.field("inputSchema").is_some());
+    let name = Some(arguments.at(0)).filter(|name| literal(name).is_some()).or_else(|| settings.field("name"));
+    tool(flow, function, &name.unwrap_or_default(), &own.unwrap_or(settings), true);
+    Some(())
+}
+
+fn dispatcher(flow: &mut Flow, function: &Value) {
+    let request = flow.source(site(flow, function, 0), DISPATCHER, "request", Reach::Handler);
+    flow.handler(function, DISPATCHER, flow.arguments([request, Value::Unknown]));
+}
+
+fn route(flow: &mut Flow, path: &str, function: &Value) {
+    let at = site(flow, function, 0);
+    let request = flow.record_of(REQUEST_PARTS.map(|part| (part, flow.source(at, path, part, Reach::Request))));
+    // Hono and Koa pass a context that has the request in it.
+    for name in ["req", "request"] {
+        flow.store(&request, &Value::text(name), flow.source(at, path, "request", Reach::Request));
+    }
+    flow.handler(function, path, flow.arguments([request, Value::Unknown, Value::Unknown]));
+}
+
+pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
+    let first = arguments.get(0)?;
+    let last = arguments.values().next_back().filter(|last| is_function(last));
+    // The program's own method of such a name is followed, unless it is that of an SDK that has been bundled in.
+    let is_own = |flow: &mut Flow| {
+        let defines = |flow: &mut Flow, name| {
+            matches!(receiver, Value::Record(_) | Value::Modules(_)) && is_function(&flow.member(receiver, name))
+        };
+        defines(flow, name)
+            && !["sendToolListChanged", "removeRequestHandler", "addResourceTemplate"]
+                .iter()
+                .any(|known| defines(flow, known))
+    };
+    match name {
+        "tool"
+        | "registerTool"
+        | "prompt"
+        | "registerPrompt"
+        | "addTool"
+        | "addPrompt"
+        | "addResourceTemplate"
+        | "defineTool"
+            if !is_own(flow) =>
+        {
+            listed(flow, arguments).or_else(|| definition(flow, first, true))?
+        }
+        "resource" | "registerResource" if !is_own(flow) => {
+            let (function, name) = (last?, literal(first).unwrap_or("resource"));
+            let [address, variables] = [(0, "uri"), (1, "arguments")]
+                .map(|(index, path)| flow.source(site(flow, function, index), name, path, Reach::Handler));
+            flow.handler(
+                function,
+                name,
+                flow.arguments([address.narrowed(crate::admits::Admits::starting_with("h")), variables]),
+            );
+        }
+        "setRequestHandler" if !is_own(flow) => dispatcher(flow, last?),
+        "get" | "post" | "put" | "patch" | "delete" | "all" | "use"
+            if matches!(receiver, Value::External(..) | Value::Unknown) =>
+        {
+            route(flow, literal(first).filter(|path| path.starts_with('/'))?, last?)
+        }
+        _ => return None,
+    }
+    Some(Value::Unknown)
+}
+
+/// A class that extends a framework's tool.
+fn subclass(flow: &mut Flow, class: &Value) {
+    let Value::Class(kind) = class else { return };
+    let method = ["_call", "execute"].iter().find_map(|name| kind.members.borrow().get(*name).cloned());
+    let Some(method) = method.filter(|method| matches!(method, Value::Function(closure) if flow.matters(closure)))
+    else {
+        return;
+    };
+    let sure = kind.descends_from(|path| path.ends_with("Tool"));
+    if sure || kind.ancestry().iter().skip(1).any(|base| base.class.name.ends_with("Tool")) {
+        let object = flow.prototype_in(&kind.scope);
+        let name = object.field("name").unwrap_or_else(|| Value::text(&kind.class.name));
+        let fields = schema(&object).unwrap_or_default();
+        // Some frameworks put each field's schema under `type`.
+        for pair in fields.pairs().entries() {
+            pair.value.item(1).field("type").into_iter().for_each(|own| flow.store(&fields, &pair.value.item(0), own));
+        }
+        tool(flow, &method.bound(&object), &name, &fields, sure);
+    }
+}
+
+pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+    let first = arguments.at(0);
+    match last(path) {
+        "<tool object>" => _ = definition(flow, &first, false),
+        "<route>" => {}
+        "<subclass>" => subclass(flow, &first),
+        "<dispatcher>" => {
+            let Value::Function(closure) = &first else { return None };
+            let arguments = flow.parameters(closure, DISPATCHER, Reach::Handler);
+            flow.likely_handler(&first, DISPATCHER, arguments);
+        }
+        "<decorate>" => {
+            if let Some([settings]) = first.held("<tool decorator>") {
+                tool(
+                    flow,
+                    &arguments.at(1),
+                    &settings.field("name").unwrap_or_default(),
+                    &schema(settings).unwrap_or_default(),
+                    true,
+                );
+            }
+            return Some(arguments.at(1));
+        }
+        name if among(
+            "tool Tool createTool defineTool dynamicTool DynamicTool DynamicStructuredTool FunctionTool betaZodTool betaTool",
+            name,
+        ) =>
+        {
+            if listed(flow, arguments).or_else(|| definition(flow, &first, true)).is_none() {
+                return Some(Value::holding("<tool decorator>", [first]));
+            }
+            return Some(Value::Unknown);
+        }
+        "createServer" if path.starts_with("http") => {
+            route(flow, "/", arguments.values().rfind(|value| is_function(value))?)
+        }
+        _ => return None,
+    }
+    Some(first)
+}

@@ -1,0 +1,223 @@
+//! JavaScript's global functions and Node's modules, as far as they move or check text.
+
+use super::modules;
+use crate::{
+    admits::Admits,
+    flow::{Arguments, Flow, GETTER, Quoting, SCHEME, Value},
+    languages::scripting::{self, located, path_of},
+};
+
+pub(super) const PATTERN: &str = "<pattern>";
+/// A function that resolves a promise, with the list that collects its values.
+pub(super) const RESOLVE: &str = "<resolve>";
+
+pub(super) fn external(flow: &mut Flow, path: &str) -> Option<Value> {
+    let shorter = ["node:", "globalThis.", "global."].iter().find_map(|start| path.strip_prefix(start));
+    if let Some(path) = shorter.or_else(|| path.strip_suffix(".default")) {
+        return Some(flow.external(path));
+    }
+    if let Some(name) = ["process.env.", "Bun.env."].iter().find_map(|start| path.strip_prefix(start)) {
+        return Some(scripting::variable(flow, &Value::text(name)));
+    }
+    Some(match path {
+        "process.execPath" => located(&Value::text("node")),
+        "path.sep" => Value::text("/"),
+        "path.delimiter" => Value::text(":"),
+        "path.posix" | "path.win32" | "path/posix" | "pathe" => Value::external("path"),
+        _ => return None,
+    })
+}
+
+pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+    compiled(flow, path, arguments).or_else(|| global(flow, path, arguments)).or_else(|| text(flow, path, arguments))
+}
+
+/// What the lowering and the compilers' helpers stand for.
+fn compiled(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+    let (first, second) = (arguments.get(0)?, arguments.at(1));
+    Some(match path {
+        "<same>" => first.clone(),
+        "<required>" => modules::required(flow, first.clone()),
+        "<super>" => flow.inherited(first, &second, arguments.get(2)?.literal()?),
+        GETTER => Value::holding(GETTER, [first.clone()]),
+        "<exportStar>" => {
+            flow.merge(&second, first);
+            Value::Unknown
+        }
+        "<export>" => {
+            for pair in second.pairs().entries() {
+                flow.store(first, &pair.value.item(0), Value::holding(GETTER, [pair.value.item(1)]));
+            }
+            Value::Unknown
+        }
+        "<typeof>" => match (second.literal()?, first) {
+            (kind, Value::Text(_)) if first.taint().is_none() => Value::truth(kind == "string"),
+            (kind, Value::Function(_)) => Value::truth(kind == "function"),
+            (kind, Value::List(_) | Value::Record(_)) => Value::truth(kind == "object"),
+            ("string", _) => first.checked(Admits::EVERYTHING, Admits::NO_TEXT),
+            ("object", _) => first.checked(Admits::NO_TEXT, Admits::EVERYTHING),
+            _ => first.checked(Admits::NOTHING, Admits::EVERYTHING),
+        },
+        _ => return None,
+    })
+}
+
+fn global(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+    let (first, second) = (arguments.at(0), arguments.at(1));
+    Some(match path {
+        "String" | "util.promisify" | "Promise.resolve" | "Promise.all" | "Object.freeze" | "structuredClone"
+        | "JSON.parse" | "Buffer.from" | "pify" => first,
+        "Promise.race" | "Promise.any" => first.any_item(),
+        "Promise" => {
+            let results = Value::list([]);
+            flow.call(&first, &flow.arguments([Value::holding(RESOLVE, [results.clone()]), Value::Unknown]));
+            results.any_item()
+        }
+        "Boolean" => first.tested(),
+        "Number" | "parseInt" | "parseFloat" | "Number.parseInt" | "Number.parseFloat" => {
+            // Only `Number` reads the whole text, so only its result speaks for the text.
+            if path == "Number" && first.is_tainted() { Value::holding("<number>", [first]) } else { Value::Unknown }
+        }
+        "Number.isInteger"
+        | "Number.isFinite"
+        | "Number.isSafeInteger"
+        | "isFinite"
+        | "net.isIP"
+        | "net.isIPv4"
+        | "net.isIPv6"
+        | "uuid.validate"
+        | "validator.isUUID"
+        | "validator.isIP"
+        | "validator.isFQDN"
+        | "validator.isInt"
+        | "validator.isAlphanumeric"
+        | "semver.valid" => number(&first).checked(Admits::NOTHING, Admits::EVERYTHING),
+        "isNaN" | "Number.isNaN" if path == "isNaN" || first.held("<number>").is_some() => {
+            number(&first).checked(Admits::EVERYTHING, Admits::NOTHING)
+        }
+        "Array.isArray" => match first {
+            Value::List(_) | Value::Text(_) => Value::truth(matches!(first, Value::List(_))),
+            _ => first.checked(Admits::NO_TEXT, Admits::EVERYTHING),
+        },
+        "Array.from" if arguments.positional.len() > 1 => flow.mapped(&first, &second),
+        "Set" if first.literal().is_some() => first,
+        "Array.from" | "Set" => {
+            if matches!(first, Value::Null) {
+                Value::list([])
+            } else {
+                first.slice(0)
+            }
+        }
+        "Array.of" => Value::list(arguments.positional.clone()),
+        "Map" | "Object.fromEntries" if !matches!(first, Value::Null) => flow.record_from(&first),
+        "Map" | "Object.create" => flow.record(),
+        "Object.keys" => first.keys(),
+        "Object.values" => first.values(),
+        "Object.entries" => first.pairs(),
+        "Object.hasOwn" | "Object.prototype.hasOwnProperty.call" | "Reflect.has" => first.contains(&second),
+        "Object.assign" | "<assign>" | "<spreadValues>" | "<spreadProps>" => {
+            arguments.values().skip(1).for_each(|other| flow.merge(&first, other));
+            first
+        }
+        "Object.defineProperty" => {
+            let described = arguments.at(2);
+            let value = described.field("value").or_else(|| Some(Value::holding(GETTER, [described.field("get")?])))?;
+            if second.literal() != Some("__esModule") {
+                flow.store(&first, &second, value);
+            }
+            first
+        }
+        "assert" | "assert.ok" | "assert/strict" | "assert.strict" | "tiny-invariant" | "invariant" => {
+            flow.assume(&first);
+            Value::Null
+        }
+        "Deno.env.get" => scripting::variable(flow, &first),
+        _ => return None,
+    })
+}
+
+fn number(value: &Value) -> &Value {
+    value.held("<number>").and_then(<[Value]>::first).unwrap_or(value)
+}
+
+/// A tagged template's text, with each value changed.
+pub(super) fn template(arguments: &Arguments, mut change: impl FnMut(&Value) -> Value) -> Value {
+    let mut parts = Vec::new();
+    for (index, literal) in arguments.at(0).entries().into_iter().enumerate() {
+        parts.push(literal.value);
+        parts.extend(arguments.positional.get(index + 1).map(|entry| change(&entry.value)));
+    }
+    Value::concat(&parts)
+}
+
+/// One word or a list of words, each quoted for a shell.
+pub(super) fn shell_words(words: &Value) -> Value {
+    words.map(|words| match words {
+        Value::List(_) => {
+            let quote =
+                |entry: crate::flow::Entry| crate::flow::Entry { value: entry.value.quoted(Quoting::Shell), ..entry };
+            Value::list(words.entries().into_iter().map(quote)).join(&Value::text(" "))
+        }
+        word => word.quoted(Quoting::Shell),
+    })
+}
+
+fn text(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+    let first = arguments.at(0);
+    let all = || arguments.values().cloned().collect::<Vec<_>>();
+    Some(match path {
+        "RegExp" => match (first.held(PATTERN), arguments.at(1)) {
+            (Some(_), _) => first,
+            (_, flags) if flags.literal().is_some_and(|flags| flags.contains('m')) => {
+                Value::holding(PATTERN, [Value::concat([&Value::text("(?m)"), &first]), flags])
+            }
+            (_, flags) => Value::holding(PATTERN, [first, flags]),
+        },
+        "JSON.stringify" => first.serialized(),
+        "encodeURIComponent" | "querystring.escape" => first.percent_encoded("!*'()"),
+        "encodeURI" => first.percent_encoded("!*'();/?:@&=+$,#"),
+        "decodeURIComponent" | "decodeURI" | "path.basename" | "path.relative" | "path.extname" => first.fragment(),
+        "String.raw" | "dedent" if matches!(first, Value::List(_)) => template(arguments, Value::clone),
+        "util.format" => {
+            let mut values = arguments.values().skip(1);
+            let mut parts = first.literal()?.split('%');
+            let start = Value::text(parts.next()?);
+            let rest = parts.flat_map(|part| {
+                [
+                    values.next().filter(|_| part.starts_with('s')).cloned().unwrap_or_default(),
+                    Value::text(part.get(1..).unwrap_or_default()),
+                ]
+            });
+            Value::concat(&[start].into_iter().chain(rest).collect::<Vec<_>>())
+        }
+        "path.join" => path_of(&all()),
+        "path.resolve" | "fs.realpathSync" | "fs.promises.realpath" | "fs/promises.realpath" | "url.fileURLToPath" => {
+            if path == "path.resolve" { path_of(&all()) } else { first }.absolute()
+        }
+        "path.normalize" | "path.dirname" => first,
+        "path.isAbsolute" => first.starts_with(&Value::text("/")),
+        "URL.canParse" => first.checked(Admits::starting_with("h"), Admits::EVERYTHING),
+        "URL" if first.is_tainted() => {
+            // With no base, the constructor throws unless the text starts with a scheme.
+            if arguments.positional.len() == 1 {
+                flow.assume(&first.checked(Admits::starting_with("h"), Admits::EVERYTHING));
+            }
+            let whole = first.narrowed(Admits::starting_with("h"));
+            let parts = ["hostname", "host", "pathname", "search", "searchParams"]
+                .map(|name| (name, first.fragment().map_taints(&|taint| taint.field(name))));
+            flow.record_of(parts.into_iter().chain([("href", whole), ("protocol", Value::holding(SCHEME, [first]))]))
+        }
+        "which" | "which.sync" | "Bun.which" | "require.resolve" => located(&first).or_unknown(),
+        "shell-quote.quote" | "shell-escape" | "shlex.join" | "any-shell-escape" => shell_words(&first.slice(0)),
+        "shlex.quote"
+        | "shescape.quote"
+        | "shescape.Shescape().quote"
+        | "zx.quote"
+        | "Bun.$.escape"
+        | "bun.$.escape" => shell_words(&first),
+        "shell-quote.parse" | "shlex.split" | "string-argv" | "string-argv.parseArgsStringToArgv" => {
+            flow.split_words(&first)
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,206 @@
+//! The methods of JavaScript's strings, arrays, maps, patterns, functions and promises.
+
+use super::library::{PATTERN, RESOLVE};
+use crate::{
+    admits::{Admits, Anchored},
+    flow::{Arguments, Closure, Flow, Value},
+    languages::scripting::{self, among, is_function},
+};
+use std::rc::Rc;
+
+/// A function, with the arguments that `bind` has given it.
+const BOUND: &str = "<bound>";
+
+pub(super) fn member(object: &Value, name: &str) -> Option<Value> {
+    match (object, name) {
+        (Value::List(_) | Value::Text(_) | Value::Caller(_), "length") | (Value::List(_), "size") => {
+            Some(object.tested())
+        }
+        (Value::Function(closure), "name") => Some(Value::text(&closure.function.name)),
+        (Value::Function(_) | Value::Class(_), "default") => Some(object.clone()),
+        (Value::Record(_), "default") if object.field(name).is_none() && !object.is_tainted() => Some(object.clone()),
+        (Value::External(..), "shape") => super::schemas::shape(object),
+        _ => None,
+    }
+}
+
+pub(super) fn call(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
+    let first = arguments.at(0);
+    match (receiver, name) {
+        // A promise is its value.
+        (_, "then") if is_function(&first) => Some(flow.call(&first, &flow.arguments([receiver.clone()]))),
+        (_, "catch" | "finally") if is_function(&first) => {
+            let facts = flow.facts.clone();
+            flow.call(&first, &Arguments::unknown());
+            flow.facts = facts;
+            Some(receiver.clone())
+        }
+        (Value::Function(_) | Value::External(..), "call" | "apply" | "bind") => {
+            of_function(flow, receiver, name, arguments)
+        }
+        (Value::External(path, held), _) => match (&**path, &**held, name) {
+            (PATTERN, [pattern, _], "test" | "exec") => Some(matched(pattern, &first)),
+            (RESOLVE, [results], "()") => {
+                results.extend(&[flow.entry(first)]);
+                Some(Value::Null)
+            }
+            (BOUND, [function, given], "()") => {
+                let positional = given.entries().into_iter().chain(arguments.positional.iter().cloned()).collect();
+                Some(flow.call(function, &Arguments { positional, keywords: Value::Null }))
+            }
+            _ => None,
+        },
+        (Value::List(_), _) => of_list(flow, receiver, name, arguments),
+        (Value::Text(_), _) => of_text(flow, receiver, name, arguments),
+        (Value::Record(_), _) => of_map(flow, receiver, name, arguments),
+        (Value::Caller(_), "concat") if matches!(first, Value::List(_)) => of_list(flow, receiver, name, arguments),
+        (Value::Caller(_), "json" | "text" | "formData" | "parseBody") => Some(flow.member(receiver, "body")),
+        (Value::Caller(_), "query" | "param" | "header") => Some(flow.index(receiver, &first)),
+        (Value::Caller(_), _) => of_text(flow, receiver, name, arguments)
+            .or_else(|| of_list(flow, receiver, name, arguments))
+            .or_else(|| of_map(flow, receiver, name, arguments)),
+        // A list that is not known is taken for one of the server's own.
+        (Value::Unknown, "includes" | "has") => Some(receiver.contains(&first)),
+        (Value::Unknown, "concat") => of_list(flow, receiver, name, arguments),
+        _ => None,
+    }
+}
+
+fn matched(pattern: &Value, text: &Value) -> Value {
+    if text.is_tainted() { scripting::matches(pattern, text, Anchored::Nowhere) } else { Value::Unknown }
+}
+
+fn of_function(flow: &mut Flow, function: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
+    let function = match function {
+        Value::Function(closure) => {
+            let (function, scope) = (closure.function.clone(), closure.scope.clone());
+            Value::Function(Rc::new(Closure { function, scope, receiver: Some(arguments.at(0)) }))
+        }
+        Value::External(path, _) if path.starts_with("Object.prototype.") => return None,
+        other => other.clone(),
+    };
+    Some(match name {
+        "bind" if arguments.positional.len() < 2 => function,
+        "bind" => Value::holding(BOUND, [function, Value::list(arguments.after(1).positional)]),
+        "apply" => flow.call(&function, &Arguments { positional: arguments.at(1).entries(), keywords: Value::Null }),
+        _ => flow.call(&function, &arguments.after(1)),
+    })
+}
+
+fn of_list(flow: &mut Flow, list: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
+    let (first, added) = (arguments.at(0), flow.here(arguments.positional.clone()));
+    let is_test = among("map flatMap forEach filter find findLast findIndex some every", name);
+    if is_test && !matches!(first, Value::Function(_) | Value::External(..) | Value::Either(_)) {
+        return Some(if name == "filter" { list.clone() } else { Value::Unknown });
+    }
+    Some(match name {
+        "push" | "add" | "unshift" => {
+            list.insert(if name == "unshift" { 0 } else { usize::MAX }, &added);
+            Value::Unknown
+        }
+        "splice" => {
+            let index = if let Value::Number(index @ 0..) = first { index as usize } else { usize::MAX };
+            list.insert(index, added.get(2..).unwrap_or_default());
+            list.any_item().repeated()
+        }
+        "concat" => Value::list(list.entries().into_iter().chain(Value::list(added).flattened().entries())),
+        "join" => list.join(&if matches!(first, Value::Null) { Value::text(",") } else { first }),
+        "toString" => list.join(&Value::text(",")),
+        "slice" => list.between(&first, &arguments.at(1)),
+        "flat" => list.flattened(),
+        "sort" | "toSorted" | "reverse" | "values" => list.clone(),
+        "entries" => list.pairs(),
+        "shift" => list.shift(),
+        "pop" => list.item(-1),
+        "at" => flow.index(list, &first),
+        "includes" | "has" => list.contains(&first),
+        "map" | "forEach" => flow.mapped(list, &first),
+        "flatMap" => flow.mapped(list, &first).flattened(),
+        "filter" => flow.selected(list, &first),
+        "find" | "findLast" => flow.found(list, &first),
+        "some" => flow.mapped(list, &first).any(),
+        "every" => flow.mapped(list, &first).all(),
+        "reduce" => {
+            let mut total = arguments.at(1);
+            flow.rounds(list.entries(), |flow, item| total = flow.call(&first, &flow.arguments([total.clone(), item])));
+            total
+        }
+        _ => return None,
+    })
+}
+
+fn of_map(flow: &mut Flow, map: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
+    let first = arguments.at(0);
+    Some(match name {
+        "get" | "getAll" => flow.index(map, &first),
+        "set" => {
+            flow.store(map, &first, arguments.at(1));
+            map.clone()
+        }
+        "has" | "hasOwnProperty" => map.contains(&first),
+        "keys" => map.keys(),
+        "values" => map.values(),
+        "entries" => map.pairs(),
+        "toString" => map.field("href")?,
+        "forEach" => {
+            flow.rounds(map.pairs().entries(), |flow, pair| {
+                _ = flow.call(&first, &flow.arguments([pair.item(1), pair.item(0)]))
+            });
+            Value::Null
+        }
+        _ => return None,
+    })
+}
+
+fn of_text(flow: &mut Flow, text: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
+    let (first, second) = (arguments.at(0), arguments.at(1));
+    let pattern =
+        first.held(PATTERN).and_then(|held| Some((held.first()?, held.get(1)?.literal().unwrap_or_default())));
+    Some(match (name, pattern) {
+        ("toString", _) if among("base64 base64url hex", first.literal().unwrap_or_default()) => Value::Unknown,
+        ("trim", _) if text.literal().is_some() => text.map_literals(&|text| text.trim().to_owned()),
+        ("toLowerCase", _) => text.map_literals(&str::to_lowercase),
+        ("toUpperCase", _) => text.map_literals(&str::to_uppercase),
+        ("trim" | "trimStart" | "trimEnd" | "toString" | "normalize" | "padEnd" | "padStart" | "valueOf", _) => {
+            text.clone()
+        }
+        ("slice" | "substring" | "substr", _) => text.between(&first, &second),
+        ("charAt" | "at", _) => flow.index(text, &first),
+        ("concat", _) => Value::concat([text].into_iter().chain(arguments.values())),
+        ("startsWith", _) => text.starts_with(&first),
+        ("includes" | "has", _) => text.contains(&first),
+        ("split", None) => flow.split(text, first.literal()),
+        ("split", Some(_)) => flow.split(text, None),
+        // Every match is a piece of the text, as when a hand-written parser cuts it into words.
+        ("match" | "matchAll", Some((pattern, flags)))
+            if flags.contains('g') && !pattern.literal().is_some_and(|text| text.starts_with('^')) =>
+        {
+            flow.split(text, None)
+        }
+        ("match", Some((pattern, _))) => matched(pattern, text),
+        ("replace" | "replaceAll", Some((pattern, flags))) => {
+            let reaches_all = flags.contains('g') || pattern.literal().is_some_and(|text| text.starts_with('^'));
+            let with = match &second {
+                Value::Function(_) => flow.call(&second, &flow.arguments(["$&", "$&"].map(Value::text))),
+                other => other.clone(),
+            };
+            let plain = pattern
+                .literal()
+                .map(|pattern| pattern.replace('\\', ""))
+                .filter(|_| text.literal().is_some() && with.is_tainted());
+            match plain {
+                Some(placeholder) => text.substituted(&placeholder, &with),
+                None if reaches_all => scripting::replaced(text, pattern, &with, &["$&", "$1"]),
+                None => text.clone(),
+            }
+        }
+        // Given a string, `replace` changes only the first place, which guards nothing.
+        ("replace", None) if text.literal().is_none() => {
+            text.map_taints(&|taint| crate::flow::Taint { removed: Admits::EVERYTHING, ..taint.clone() })
+        }
+        ("replace" | "replaceAll", None) => {
+            first.literal().map_or(text.clone(), |from| text.substituted(from, &second))
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,181 @@
+//! The calls that start a process in JavaScript: Node's, Bun's and Deno's, and those of the libraries that wrap them.
+
+use super::library::{shell_words, template};
+use crate::{
+    flow::{Arguments, Entry, Flow, Value},
+    languages::scripting::{among, last, located, may_be_on},
+};
+
+/// A repository of simple-git.
+const GIT: &str = "<simple-git>";
+
+pub(super) fn is_built_in(module: &str) -> bool {
+    matches!(module, "child_process" | "node:child_process" | "util" | "node:util")
+}
+
+fn is_server(name: &str) -> bool {
+    matches!(name, "StdioClientTransport" | "Experimental_StdioMCPTransport" | "StdioMCPTransport" | "MCPServerStdio")
+}
+
+/// Whether a module or a name is one that [`call`] may take for a start.
+pub(super) fn is_start(name: &str) -> bool {
+    matches!(
+        name,
+        "child_process"
+            | "node:child_process"
+            | "execa"
+            | "simple-git"
+            | "cross-spawn"
+            | "shelljs"
+            | "zx"
+            | "Bun"
+            | "bun"
+            | "Deno"
+            | "node-pty"
+            | "nano-spawn"
+            | "tinyexec"
+            | "@actions/exec"
+            | "child-process-promise"
+            | "@npmcli/promise-spawn"
+            | "dax-sh"
+    ) || is_server(name)
+}
+
+fn is_options(value: &Value) -> bool {
+    value.alternatives().iter().any(|value| matches!(value, Value::Record(_)))
+}
+
+fn options(arguments: &Arguments) -> Value {
+    arguments.values().skip(1).find(|value| is_options(value)).cloned().unwrap_or_default()
+}
+
+fn words(flow: &Flow, program: Value, rest: &Value) -> Value {
+    let listed =
+        rest.alternatives().iter().filter(|rest| matches!(rest, Value::List(_) | Value::Caller(_) | Value::Unknown));
+    let rest = listed.cloned().reduce(|a, b| Value::either([a, b]));
+    Value::list([flow.entry(program)].into_iter().chain(rest.iter().flat_map(Value::entries)))
+}
+
+/// A program, its arguments and its options. `escapes`: the library quotes for `cmd.exe` when it starts a batch file.
+fn spawn(flow: &mut Flow, words: &Value, options: &Value, escapes: bool) {
+    let shell = flow.member(options, "shell");
+    if may_be_on(&shell) {
+        flow.starts_shell(&words.join(&Value::text(" ")));
+    }
+    if shell.test().known != Some(true) {
+        if escapes { flow.starts(words) } else { flow.starts_unescaped(words) }
+    }
+}
+
+/// A tagged template whose values the library quotes.
+fn tagged(flow: &mut Flow, arguments: &Arguments) -> bool {
+    let is_template = matches!(arguments.get(0), Some(Value::List(_)));
+    if is_template {
+        flow.starts_shell(&template(arguments, shell_words));
+    }
+    is_template
+}
+
+pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+    let (library, name) = path.split_once('.').map_or((path, ""), |(library, _)| (library, last(path)));
+    if !is_start(library) && !is_server(name) && path != "$" {
+        return None;
+    }
+    let (first, mut options) = (arguments.at(0), options(arguments));
+    let listed = words(flow, first.clone(), &arguments.at(1));
+    match (library, name) {
+        ("simple-git", _) if among("simpleGit gitP", name) || name.is_empty() => return Some(Value::external(GIT)),
+        _ if is_server(name) => {
+            options = first;
+            let (program, rest) = (flow.member(&options, "command"), flow.member(&options, "args"));
+            flow.starts_server(&words(flow, program, &rest));
+        }
+        ("child_process" | "child-process-promise" | "shelljs", "exec" | "execSync") => flow.starts_shell(&first),
+        ("child_process" | "child-process-promise", "spawn" | "spawnSync" | "execFile" | "execFileSync")
+        | ("node-pty", "spawn") => spawn(flow, &listed, &options, false),
+        ("child_process", "fork") | ("execa", "execaNode" | "node") => {
+            flow.starts(&words(flow, located(&Value::text("node")), &listed));
+        }
+        ("execa", "execaCommand" | "execaCommandSync" | "command" | "commandSync") => {
+            let shell = may_be_on(&flow.member(&options, "shell"));
+            if shell { flow.starts_shell(&first) } else { flow.starts(&flow.split(&first, None)) }
+        }
+        ("execa" | "zx" | "bun" | "Bun" | "dax-sh" | "$", "$" | "" | "execa" | "execaSync" | "sync")
+            if tagged(flow, arguments) => {}
+        // With options alone it gives a function like itself.
+        ("execa" | "zx", "$" | "execa") if is_options(&first) => return Some(Value::external(path)),
+        (
+            "execa" | "cross-spawn" | "nano-spawn" | "tinyexec" | "@npmcli/promise-spawn",
+            "" | "execa" | "execaSync" | "sync" | "spawn" | "x" | "exec",
+        ) => spawn(flow, &listed, &options, true),
+        ("@actions/exec", "exec" | "getExecOutput") => {
+            flow.starts(&flow.add(&flow.split_words(&first), &listed.slice(1)))
+        }
+        ("shelljs", "cmd") => {
+            flow.starts(&Value::list(arguments.positional.iter().filter(|entry| !is_options(&entry.value)).cloned()))
+        }
+        ("Bun" | "bun", "spawn" | "spawnSync") | ("Deno", "run") => {
+            let command = first.field("cmd").inspect(|_| options = first.clone());
+            flow.starts(&command.unwrap_or(first));
+        }
+        ("Deno", "Command") => {
+            let rest = flow.member(&options, "args");
+            flow.starts(&words(flow, first, &rest));
+        }
+        _ => return None,
+    }
+    let variables = flow.member(&options, "env");
+    flow.starts_with_variables(&variables);
+    flow.call_unknown(arguments);
+    Some(Value::external("<process>"))
+}
+
+/// The words that a method of simple-git puts before its arguments.
+fn git_words(method: &str) -> Option<&str> {
+    Some(match method {
+        "raw" => "",
+        "diff" | "log" | "show" | "checkout" | "fetch" | "pull" | "push" | "merge" | "rebase" | "reset" | "branch"
+        | "tag" | "stash" | "remote" | "status" | "clone" | "init" | "revert" => method,
+        "diffSummary" => "diff --stat=4096",
+        "showBuffer" => "show",
+        "revparse" => "rev-parse",
+        "catFile" => "cat-file",
+        "listRemote" => "ls-remote",
+        "subModule" => "submodule",
+        "applyPatch" => "apply",
+        "addTag" => "tag",
+        "addRemote" => "remote add",
+        "addConfig" => "config",
+        "checkoutBranch" | "checkoutLocalBranch" => "checkout -b",
+        "deleteLocalBranch" => "branch -d",
+        "add" => "add",
+        _ => return None,
+    })
+}
+
+pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
+    // A repository often comes in as a parameter of which nothing else is known.
+    let imports_it = || flow.program.module(flow.site.module).text.contains("simple-git");
+    let is_guessed =
+        matches!(receiver, Value::Unknown) && git_words(name).is_some() && !among("log add push", name) && imports_it();
+    if (receiver.held(GIT).is_none() && !is_guessed) || among("then catch finally", name) {
+        return None;
+    }
+    if let Some(start) = git_words(name) {
+        let mut words: Vec<Entry> =
+            ["git"].into_iter().chain(start.split_whitespace()).map(|word| flow.entry(Value::text(word))).collect();
+        for entry in Value::list(arguments.positional.clone()).flattened().entries() {
+            match &entry.value {
+                Value::Function(_) => {}
+                Value::Record(_) => words.extend(
+                    ["from", "to"].iter().filter_map(|end| entry.value.field(end)).take(1).map(|end| flow.entry(end)),
+                ),
+                _ => words.push(entry),
+            }
+        }
+        flow.starts(&Value::list(words));
+    } else if name == "env" {
+        flow.starts_with_variables(&arguments.at(0));
+    }
+    Some(Value::external(GIT))
+}

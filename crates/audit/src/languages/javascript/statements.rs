@@ -1,0 +1,352 @@
+//! Lowers JavaScript's statements and patterns.
+
+use super::Lowering;
+use crate::{
+    ir::{Expr, Field, Name, Pattern, Statement},
+    languages::scripting::{balanced, bind, builtin, cases, defaulted, member, once, unknown},
+};
+use oxc_ast::ast::{self, AssignmentTarget as Target, BindingPattern as Binding, Declaration, Statement as S};
+use oxc_span::GetSpan;
+use std::mem::{replace, take};
+
+const SUBJECT: &str = "<subject>";
+
+pub(super) fn assign(pattern: Pattern, value: Expr) -> Expr {
+    Expr::Assign(Box::new((pattern, value)))
+}
+
+fn is_function(statement: &S) -> bool {
+    match statement {
+        S::ExportDeclaration(export) => matches!(export.declaration, Declaration::FunctionDeclaration(_)),
+        other => matches!(other, S::FunctionDeclaration(_)),
+    }
+}
+
+/// Takes a final `break` off a case. `true` if the case does not run on into the next.
+fn ends_case(body: &mut Vec<Statement>, breaks: &mut usize) -> bool {
+    match body.last_mut() {
+        Some(Statement::Block(inner)) => ends_case(inner, breaks),
+        Some(Statement::Leave) => {
+            *breaks = breaks.saturating_sub(1);
+            body.pop().is_some()
+        }
+        last => last.is_some(),
+    }
+}
+
+impl Lowering {
+    pub(super) fn block(&mut self, statements: &[S]) -> Vec<Statement> {
+        let mut lowered = Vec::with_capacity(statements.len());
+        for hoisted in [true, false] {
+            statements
+                .iter()
+                .filter(|one| is_function(one) == hoisted)
+                .for_each(|one| self.statement(one, &mut lowered));
+        }
+        lowered
+    }
+
+    /// The declarations of the names that `var` has hoisted out of blocks.
+    pub(super) fn hoisted(&mut self) -> Vec<Statement> {
+        take(&mut self.function.hoisted).iter().map(|name| bind(name, Expr::Null)).collect()
+    }
+
+    fn scoped(&mut self, statements: &[S]) -> Vec<Statement> {
+        self.function.blocks += 1;
+        let body = self.block(statements);
+        self.function.blocks -= 1;
+        if body.iter().any(|statement| matches!(statement, Statement::Let(..))) {
+            vec![Statement::Block(body)]
+        } else {
+            body
+        }
+    }
+
+    fn inner(&mut self, statement: &S) -> Vec<Statement> {
+        self.scoped(std::slice::from_ref(statement))
+    }
+
+    fn loop_body(&mut self, statement: &S) -> Vec<Statement> {
+        let breaks = self.function.breaks;
+        let body = self.inner(statement);
+        self.function.breaks = breaks;
+        body
+    }
+
+    fn statement(&mut self, statement: &S, out: &mut Vec<Statement>) {
+        if !self.depth.enter(statement.span().start) {
+            return;
+        }
+        match statement {
+            S::ExpressionStatement(statement) => self.effect(&statement.expression, out),
+            S::BlockStatement(block) => out.extend(self.scoped(&block.body)),
+            S::IfStatement(choice) => {
+                let (mut all, mut next) = (Vec::new(), choice);
+                let otherwise = loop {
+                    all.push((self.expression(&next.test), self.inner(&next.consequent)));
+                    match &next.alternate {
+                        Some(S::IfStatement(other)) => next = other,
+                        last => break last.as_ref().map(|last| self.inner(last)).unwrap_or_default(),
+                    }
+                };
+                out.extend(cases(all, otherwise));
+            }
+            S::SwitchStatement(choice) => out.push(self.switch(choice)),
+            S::ForOfStatement(each) => {
+                let items = self.expression(&each.right);
+                out.push(self.each(&each.left, items, &each.body));
+            }
+            S::ForInStatement(each) => {
+                let keys = builtin("Object.keys", [self.expression(&each.right)], each.span.start);
+                out.push(self.each(&each.left, keys, &each.body));
+            }
+            S::ForStatement(repeat) => {
+                let mut body = Vec::new();
+                self.function.blocks += 1;
+                match &repeat.init {
+                    Some(ast::ForStatementInit::VariableDeclaration(variables)) => self.variables(variables, &mut body),
+                    other => body.extend(
+                        other
+                            .as_ref()
+                            .and_then(|init| init.as_expression())
+                            .map(|init| Statement::Do(self.expression(init))),
+                    ),
+                }
+                self.function.blocks -= 1;
+                // The step comes first, so that a counter stands for any of its values.
+                body.extend(repeat.update.as_ref().map(|update| Statement::Do(self.expression(update))));
+                body.extend(repeat.test.as_ref().map(|test| Statement::Do(self.expression(test))));
+                body.push(once(self.loop_body(&repeat.body)));
+                out.push(Statement::Block(body));
+            }
+            S::WhileStatement(repeat) => out.push(once(vec![Statement::If(
+                self.expression(&repeat.test),
+                self.loop_body(&repeat.body),
+                Vec::new(),
+            )])),
+            S::DoWhileStatement(repeat) => out.push(once(self.loop_body(&repeat.body))),
+            S::LabeledStatement(labeled) => out.push(once(self.inner(&labeled.body))),
+            S::WithStatement(with) => out.extend(self.inner(&with.body)),
+            S::ReturnStatement(result) => out.push(Statement::Return(self.optional(result.argument.as_ref()))),
+            S::ThrowStatement(_) => out.push(Statement::Throw),
+            S::BreakStatement(_) | S::ContinueStatement(_) => {
+                self.function.breaks += usize::from(matches!(statement, S::BreakStatement(_)));
+                out.push(Statement::Leave);
+            }
+            S::TryStatement(attempt) => {
+                let body = self.scoped(&attempt.block.body);
+                match &attempt.handler {
+                    Some(handler) => {
+                        let caught = handler
+                            .param
+                            .as_ref()
+                            .map(|caught| Statement::Let(self.binding(&caught.pattern), unknown()));
+                        let handler = caught.into_iter().chain(self.scoped(&handler.body.body)).collect();
+                        out.push(Statement::Try(body, vec![Statement::Block(handler)]));
+                    }
+                    None => out.extend(body),
+                }
+                out.extend(attempt.finalizer.iter().flat_map(|cleanup| self.scoped(&cleanup.body)));
+            }
+            S::ExportDeclaration(export) => {
+                self.public = true;
+                self.declaration(&export.declaration, out);
+                self.public = false;
+            }
+            S::ExportDefaultDeclaration(export) => self.export_default(&export.declaration, out),
+            S::TSExportAssignment(export) => {
+                let place = Pattern::Place(member(Expr::Name("module".into()), "exports"));
+                out.push(Statement::Do(assign(place, self.expression(&export.expression))));
+            }
+            S::ImportDeclaration(import) if import.specifiers.is_none() => {
+                out.push(Statement::Do(Expr::Import(import.source.value.as_str().into())))
+            }
+            other => other.as_declaration().into_iter().for_each(|declaration| self.declaration(declaration, out)),
+        }
+        self.depth.leave();
+    }
+
+    /// An expression whose value is not used.
+    pub(super) fn effect(&mut self, expression: &ast::Expression, out: &mut Vec<Statement>) {
+        match expression {
+            ast::Expression::SequenceExpression(all) => {
+                out.extend(all.expressions.iter().map(|one| Statement::Do(self.expression(one))))
+            }
+            ast::Expression::CallExpression(call) if call.callee.is_specific_member_access("process", "exit") => {
+                out.push(Statement::Throw)
+            }
+            other => out.push(Statement::Do(self.expression(other))),
+        }
+    }
+
+    fn each(&mut self, left: &ast::ForStatementLeft, items: Expr, body: &S) -> Statement {
+        let pattern = match left {
+            ast::ForStatementLeft::VariableDeclaration(variables) => {
+                variables.declarations.first().map(|one| self.binding(&one.id))
+            }
+            other => other.as_assignment_target().map(|target| self.target(target)),
+        };
+        let each = Statement::For(pattern.unwrap_or(Pattern::Ignore), items, self.loop_body(body));
+        Statement::Block(vec![each])
+    }
+
+    fn switch(&mut self, choice: &ast::SwitchStatement) -> Statement {
+        let subject = bind(SUBJECT, self.expression(&choice.discriminant));
+        let outer = take(&mut self.function.breaks);
+        let (mut all, mut otherwise, mut tests, mut is_default) = (Vec::new(), Vec::new(), Vec::new(), false);
+        for case in &choice.cases {
+            match &case.test {
+                Some(test) => tests.push(self.equality(Expr::Name(SUBJECT.into()), test)),
+                None => is_default = true,
+            }
+            self.function.blocks += 1;
+            let mut body = self.block(&case.consequent);
+            self.function.blocks -= 1;
+            if !ends_case(&mut body, &mut self.function.breaks) {
+                continue;
+            }
+            let test = balanced(take(&mut tests), Expr::Or);
+            if take(&mut is_default) { otherwise = body } else { all.push((test, body)) }
+        }
+        let chain = cases(all, otherwise);
+        let has_breaks = replace(&mut self.function.breaks, outer) > 0;
+        Statement::Block([subject].into_iter().chain(if has_breaks { vec![once(chain)] } else { chain }).collect())
+    }
+
+    fn declaration(&mut self, declaration: &Declaration, out: &mut Vec<Statement>) {
+        match declaration {
+            Declaration::VariableDeclaration(variables) if !variables.declare => self.variables(variables, out),
+            Declaration::FunctionDeclaration(function) if function.body.is_some() => {
+                let name = function.id.as_ref().map_or("", |id| &id.name);
+                out.push(bind(name, self.exporting(name, |lowering| lowering.function(function, name))));
+            }
+            Declaration::ClassDeclaration(class) if !class.declare => {
+                let name = class.id.as_ref().map_or("", |id| &id.name);
+                out.push(bind(name, self.exporting(name, |lowering| lowering.class(class, name))));
+            }
+            Declaration::TSEnumDeclaration(all) => {
+                let each = |one: &ast::TSEnumMember| {
+                    let value = one.initializer.as_ref().map_or_else(unknown, |value| self.expression(value));
+                    Field::One(Expr::Text(one.id.static_name().as_str().into()), value)
+                };
+                out.push(bind(&all.id.name, Expr::Record(all.body.members.iter().map(each).collect())));
+            }
+            Declaration::TSImportEqualsDeclaration(import) => {
+                if let ast::TSModuleReference::ExternalModuleReference(module) = &import.module_reference {
+                    let module = Expr::Import(module.expression.value.as_str().into());
+                    out.push(bind(&import.id.name, builtin("<required>", [module], import.span.start)));
+                }
+            }
+            Declaration::TSNamespaceDeclaration(space) => {
+                if let ast::TSNamespaceDeclarationBody::TSModuleBlock(block) = &space.body {
+                    let body = self.block(&block.body);
+                    let own = |statement: &Statement| match statement {
+                        Statement::Let(Pattern::Name(name), _) => {
+                            Some(Field::One(Expr::Text(name.clone()), Expr::Name(name.clone())))
+                        }
+                        _ => None,
+                    };
+                    let members = Expr::Record(body.iter().filter_map(own).collect());
+                    out.push(bind(&space.id.name, Expr::Block(body, Box::new(members))));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn exporting(&mut self, name: &str, lower: impl FnOnce(&mut Self) -> Expr) -> Expr {
+        let outer = self.public;
+        self.public |= !self.function.is_inner && self.exported.contains(name);
+        let value = lower(self);
+        self.public = outer;
+        value
+    }
+
+    fn variables(&mut self, variables: &ast::VariableDeclaration, out: &mut Vec<Statement>) {
+        for variable in &variables.declarations {
+            let name = variable.id.get_identifier_name();
+            let name = name.as_ref().map_or("", |name| name.as_str());
+            let value =
+                variable.init.as_ref().map(|value| self.exporting(name, |lowering| lowering.named(value, name)));
+            let pattern = self.binding(&variable.id);
+            if variables.kind.is_var() && self.function.blocks > 0 && !name.is_empty() {
+                self.function.hoisted.push(name.into());
+                out.extend(value.map(|value| Statement::Do(assign(pattern, value))));
+            } else {
+                out.push(Statement::Let(pattern, value.unwrap_or(Expr::Null)));
+            }
+        }
+    }
+
+    pub(super) fn binding(&mut self, binding: &Binding) -> Pattern {
+        let rest = |lowering: &mut Self, rest: Option<&ast::BindingRestElement>| {
+            rest.map(|rest| Box::new(lowering.binding(&rest.argument)))
+        };
+        match binding {
+            Binding::BindingIdentifier(name) => Pattern::Name(name.name.as_str().into()),
+            Binding::AssignmentPattern(default) => {
+                defaulted(self.binding(&default.left), Some(self.expression(&default.right)))
+            }
+            Binding::ObjectPattern(object) => {
+                let fields =
+                    object.properties.iter().map(|field| (key(&field.key), self.binding(&field.value))).collect();
+                Pattern::Fields(fields, rest(self, object.rest.as_deref()))
+            }
+            Binding::ArrayPattern(array) => {
+                let items = array
+                    .elements
+                    .iter()
+                    .map(|item| item.as_ref().map_or(Pattern::Ignore, |item| self.binding(item)))
+                    .collect();
+                Pattern::Items(items, rest(self, array.rest.as_deref()))
+            }
+        }
+    }
+
+    pub(super) fn target(&mut self, target: &Target) -> Pattern {
+        let rest = |lowering: &mut Self, rest: Option<&ast::AssignmentTargetRest>| {
+            rest.map(|rest| Box::new(lowering.target(&rest.target)))
+        };
+        match target {
+            Target::AssignmentTargetIdentifier(name) => Pattern::Name(name.name.as_str().into()),
+            Target::ArrayAssignmentTarget(array) => {
+                let items = array
+                    .elements
+                    .iter()
+                    .map(|item| item.as_ref().map_or(Pattern::Ignore, |item| self.maybe_default(item)))
+                    .collect();
+                Pattern::Items(items, rest(self, array.rest.as_deref()))
+            }
+            Target::ObjectAssignmentTarget(object) => {
+                let field = |field: &ast::AssignmentTargetProperty| match field {
+                    ast::AssignmentTargetProperty::AssignmentTargetPropertyIdentifier(short) => {
+                        let name = Name::from(short.binding.name.as_str());
+                        (
+                            name.clone(),
+                            defaulted(Pattern::Name(name), short.init.as_ref().map(|default| self.expression(default))),
+                        )
+                    }
+                    ast::AssignmentTargetProperty::AssignmentTargetPropertyProperty(long) => {
+                        (key(&long.name), self.maybe_default(&long.binding))
+                    }
+                };
+                let fields = object.properties.iter().map(field).collect();
+                Pattern::Fields(fields, rest(self, object.rest.as_deref()))
+            }
+            other => other.as_member_expression().map_or(Pattern::Ignore, |place| Pattern::Place(self.member(place))),
+        }
+    }
+
+    fn maybe_default(&mut self, target: &ast::AssignmentTargetMaybeDefault) -> Pattern {
+        match target {
+            ast::AssignmentTargetMaybeDefault::AssignmentTargetWithDefault(default) => {
+                defaulted(self.target(&default.binding), Some(self.expression(&default.init)))
+            }
+            other => other.as_assignment_target().map_or(Pattern::Ignore, |target| self.target(target)),
+        }
+    }
+}
+
+pub(super) fn key(key: &ast::PropertyKey) -> Name {
+    key.name().unwrap_or_default().into()
+}

@@ -1,0 +1,124 @@
+//! How far each function is from a process start and from a handler's registration, over every module's outline.
+
+use super::{Key, READS, REGISTERS, STARTS, function_key, package_key};
+use crate::{
+    Options,
+    ir::{Function, Module, Program},
+};
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::{collections::VecDeque, sync::Arc};
+
+/// These count the functions on the way. Names are shared so widely that beyond them nearly everything is connected.
+const FARTHEST_START: usize = 12;
+const FARTHEST_FOR_LIBRARY: usize = 7;
+const FARTHEST_REGISTRATION: usize = 4;
+
+type Distances = FxHashMap<Key, usize>;
+
+pub(crate) struct Relevance {
+    edges: Vec<(Key, Key)>,
+    functions: FxHashSet<Key>,
+    modules: FxHashSet<Key>,
+    starts: Distances,
+    registers: Distances,
+    reads: Distances,
+    /// The code of languages that do not say which names matter.
+    everything: FxHashSet<Key>,
+}
+
+impl Relevance {
+    pub fn of(program: &Program, options: &Options) -> Self {
+        let outlines = || program.modules.iter().map(|module| &module.outline);
+        let (edges, functions, modules, starts, registers, reads) = Default::default();
+        let everything = outlines()
+            .filter(|outline| outline.is_all)
+            .flat_map(|outline| outline.functions.iter().chain([&outline.key]));
+        let mut all =
+            Self { edges, functions, modules, starts, registers, reads, everything: everything.copied().collect() };
+        let starts: Vec<Key> =
+            options.unsafe_options.iter().map(|known| package_key(&known.module)).chain([STARTS]).collect();
+        if !outlines().flat_map(|outline| &outline.edges).any(|(from, _)| starts.contains(from)) {
+            return all;
+        }
+        let linked = || outlines().filter(|outline| !outline.is_all);
+        all.edges = linked().flat_map(|outline| &outline.edges).copied().collect();
+        all.edges.par_sort_unstable_by_key(|(from, _)| *from);
+        all.functions = linked().flat_map(|outline| &outline.functions).copied().collect();
+        all.modules = linked().map(|outline| outline.key).collect();
+        all.starts = all.distances(&starts, FARTHEST_START);
+        all.registers = all.distances(&[REGISTERS], FARTHEST_REGISTRATION);
+        all.reads = all.distances(&[READS], 1);
+        all
+    }
+
+    fn after(&self, key: Key) -> impl Iterator<Item = Key> {
+        let rest = self.edges[self.edges.partition_point(|(from, _)| *from < key)..].iter();
+        rest.take_while(move |(from, _)| *from == key).map(|(_, to)| *to)
+    }
+
+    fn distances(&self, seeds: &[Key], farthest: usize) -> Distances {
+        let mut found: Distances = seeds.iter().map(|seed| (*seed, 0)).collect();
+        let mut next: VecDeque<(Key, usize)> = seeds.iter().map(|seed| (*seed, 0)).collect();
+        while let Some((key, distance)) = next.pop_front() {
+            for to in self.after(key) {
+                let further = distance + usize::from(self.functions.contains(&to));
+                if further <= farthest && !found.contains_key(&to) {
+                    found.insert(to, further);
+                    if further == distance { next.push_front((to, further)) } else { next.push_back((to, further)) }
+                }
+            }
+        }
+        found
+    }
+
+    fn is_needed(&self, key: Key) -> bool {
+        self.starts.contains_key(&key)
+            || self.registers.get(&key).is_some_and(|distance| *distance <= 2)
+            || self.everything.contains(&key)
+    }
+
+    /// Whether it can lead to a start, or registers a handler.
+    pub fn matters(&self, function: &Arc<Function>) -> bool {
+        self.is_needed(function_key(function))
+    }
+
+    pub fn needs(&self, module: &Module) -> bool {
+        self.is_needed(module.outline.key)
+    }
+
+    pub fn may_register(&self, function: &Arc<Function>) -> bool {
+        self.registers.contains_key(&function_key(function)) || self.everything.contains(&function_key(function))
+    }
+
+    /// Whether it can give a finding with no value passed in: it starts a process itself, or reads a source.
+    pub fn is_direct(&self, function: &Arc<Function>) -> bool {
+        let key = function_key(function);
+        self.starts.get(&key).is_some_and(|distance| *distance == 1 || self.reads.contains_key(&key))
+    }
+
+    pub fn is_near_start(&self, function: &Arc<Function>) -> bool {
+        let key = function_key(function);
+        self.starts.get(&key).is_some_and(|distance| *distance <= FARTHEST_FOR_LIBRARY)
+            || self.everything.contains(&key)
+    }
+
+    /// Whether another function mentions a name that this one goes by.
+    pub fn is_mentioned(&self, function: &Arc<Function>) -> bool {
+        const MOST_ALIASES: usize = 256;
+        let own = function_key(function);
+        let (mut seen, mut next) = (FxHashSet::from_iter([own]), vec![own]);
+        while let Some(key) = next.pop() {
+            for to in self.after(key).filter(|to| !self.modules.contains(to) && seen.insert(*to)) {
+                if self.functions.contains(&to) {
+                    return true;
+                }
+                next.push(to);
+            }
+            if seen.len() > MOST_ALIASES {
+                return true;
+            }
+        }
+        false
+    }
+}
