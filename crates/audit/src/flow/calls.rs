@@ -9,7 +9,8 @@ const DEEPEST: usize = 24;
 const DEEPEST_PLAIN: usize = 3;
 /// A call that can start no process matters only as a check, or for the text that it gives back.
 const DEEPEST_QUIET: usize = 5;
-const ASIDE_STEPS: usize = 1_000;
+const QUIET_STEPS: usize = 800;
+const PLAIN_STEPS: usize = 250;
 
 #[derive(Clone, Default)]
 pub(crate) struct Arguments {
@@ -240,14 +241,27 @@ impl Flow<'_> {
         let usage = self.usage.entry(address).or_default();
         usage.called |= !is_entry;
         let chosen = usage.tool.clone().zip(self.dispatching.clone()).filter(|_| self.facts.tool().is_none());
+        let is_choice = self.serving
+            && self.frames.len() <= 3
+            && (chosen.is_some() || self.facts.tool().is_some())
+            && self.chosen.insert(address);
+        self.steps += usize::from(is_choice);
         let Some((plain, quiet)) = self.worth(closure, arguments) else { return Value::Unknown };
         // A call off the way to a start gets few steps. If it turns out to lead back there, the rest is released.
         let reserve = self.reserve;
         if (plain, quiet) == (0, 0) {
             self.steps += std::mem::take(&mut self.reserve);
         } else if !is_entry {
-            self.reserve += self.steps.saturating_sub(ASIDE_STEPS);
-            self.steps = self.steps.min(ASIDE_STEPS);
+            let is_plain = plain > 0
+                && self.frames.last().is_none_or(|frame| frame.quiet == 0)
+                && !self.relevance.may_register(function);
+            let most = if is_plain { PLAIN_STEPS } else { QUIET_STEPS };
+            self.reserve += self.steps.saturating_sub(most);
+            self.steps = self.steps.min(most);
+        }
+        // Each tool behind a dispatcher gets the steps that it would have had by itself.
+        if is_choice && self.dispatching.is_some() && self.reserve == 0 {
+            self.steps = self.steps.max(self.budget.portion / 4);
         }
         let (scope, site, journal) = (closure.scope.inside(), self.site, self.journal.len());
         if let Some(name) = &function.receiver {

@@ -47,8 +47,8 @@ struct Budget {
 
 const EXPLORING: Budget = Budget { portion: 1_000, portions: 4 };
 const GLANCING: Budget = Budget { portion: 200, portions: 3 };
-const LIBRARY: Budget = Budget { portion: 20_000, portions: 2 };
-const SERVING: Budget = Budget { portion: 30_000, portions: 16 };
+const LIBRARY: Budget = Budget { portion: 8_000, portions: 2 };
+const SERVING: Budget = Budget { portion: 12_000, portions: 6 };
 
 impl Budget {
     fn for_text(self, text: &str) -> Self {
@@ -87,6 +87,8 @@ pub(crate) struct Flow<'a> {
     serving: bool,
     /// A value of the entry point's, to which the choice of a tool is tied.
     dispatching: Option<Taint>,
+    /// The functions that a dispatcher has called for a tool.
+    chosen: FxHashSet<*const Function>,
     /// How many process starts have been met.
     started: usize,
     scopes: FxHashMap<ModuleId, Rc<Scope>>,
@@ -124,6 +126,7 @@ pub(crate) fn analyse(program: &Program, options: &Options, step: &dyn Fn()) -> 
         entry: (String::new(), Site { module: 0, at: 0 }),
         serving: false,
         dispatching: None,
+        chosen: FxHashSet::default(),
         started: 0,
         scopes: FxHashMap::default(),
         prototypes: FxHashMap::default(),

@@ -12,7 +12,7 @@ use std::{cell::RefCell, rc::Rc, sync::Arc};
 const MOST_ALTERNATIVES: usize = 8;
 pub(super) const MOST_ITEMS: usize = 400;
 /// How many containers a search inside a value looks into.
-const MOST_VISITS: usize = 100;
+const MOST_VISITS: usize = 40;
 
 pub(crate) type Shared<T> = Rc<RefCell<T>>;
 

@@ -38,6 +38,24 @@ fn member(name: &str) -> Key {
     hash(1, name)
 }
 
+/// Names that so many built-in types and plain records have that a mention says nothing of whose member it is.
+#[rustfmt::skip]
+fn is_commonplace(name: &str) -> bool {
+    matches!(
+        name,
+        "get" | "set" | "has" | "add" | "delete" | "clear" | "push" | "pop" | "map" | "filter" | "forEach" | "find"
+            | "join" | "split" | "replace" | "includes" | "keys" | "values" | "entries" | "items" | "append" | "extend"
+            | "update" | "format" | "then" | "catch" | "call" | "apply" | "bind" | "toString" | "length" | "name"
+            | "value" | "data" | "type" | "id" | "path" | "error" | "log" | "info" | "debug" | "warn" | "on" | "emit"
+            | "write" | "read" | "close" | "parse" | "test" | "slice" | "next" | "message" | "result" | "status" | "text"
+            | "content" | "options" | "config" | "description" | "default" | "prototype" | "exports" | "size" | "key"
+    )
+}
+
+fn export(name: &str) -> Key {
+    hash(6, name)
+}
+
 fn variable(name: &str) -> Key {
     hash(2, name)
 }
@@ -174,7 +192,7 @@ impl Walk {
             return;
         }
         let own = FxBuildHasher.hash_one(std::ptr::from_ref(value));
-        self.edges.push((own, member(name)));
+        self.edges.extend((!is_commonplace(name)).then(|| (own, member(name))));
         self.defining(own, |walk| walk.expression(value));
     }
 
@@ -218,8 +236,12 @@ impl Walk {
                     && is_top
                 {
                     // Another module may import it by this name, or use it after an import of every name.
-                    let name = name.rsplit(' ').next().unwrap_or(name);
-                    self.edges.extend([(own, member(name)), (own, variable(name))]);
+                    let public = name.rsplit(' ').next().unwrap_or(name);
+                    self.edges.push((own, export(public)));
+                    // A bundle's exports have the names of many members inside it.
+                    if public == &**name && !is_commonplace(name) {
+                        self.edges.extend([(own, member(name)), (own, variable(name))]);
+                    }
                 }
                 self.defining(own, |walk| walk.expression(value));
             }
@@ -279,6 +301,7 @@ impl Walk {
                     return self.mention(variable(name), name);
                 }
                 self.mention(package_key(module), module);
+                self.open.push((export(name), self.owner));
                 self.mention(if &**name == "default" { module_key(module) } else { member(name) }, name);
             }
             Expr::Inert(parts) | Expr::Concat(parts) => parts.iter().for_each(|part| self.expression(part)),

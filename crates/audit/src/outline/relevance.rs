@@ -10,9 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::{collections::VecDeque, sync::Arc};
 
 /// These count the functions on the way. Names are shared so widely that beyond them nearly everything is connected.
-const FARTHEST_START: usize = 12;
-const FARTHEST_FOR_LIBRARY: usize = 7;
-const FARTHEST_REGISTRATION: usize = 4;
+const FARTHEST_START: usize = 9;
+const FARTHEST_FOR_LIBRARY: usize = 5;
+const FARTHEST_REGISTRATION: usize = 3;
 
 type Distances = FxHashMap<Key, usize>;
 
@@ -74,7 +74,7 @@ impl Relevance {
 
     fn is_needed(&self, key: Key) -> bool {
         self.starts.contains_key(&key)
-            || self.registers.get(&key).is_some_and(|distance| *distance <= 2)
+            || self.registers.get(&key).is_some_and(|distance| *distance <= 1)
             || self.everything.contains(&key)
     }
 
@@ -88,7 +88,10 @@ impl Relevance {
     }
 
     pub fn may_register(&self, function: &Arc<Function>) -> bool {
-        self.registers.contains_key(&function_key(function)) || self.everything.contains(&function_key(function))
+        let key = function_key(function);
+        // One that only leads to a registration matters for the handlers that it brings, which lead to a start.
+        let brings = || self.starts.get(&key).is_some_and(|distance| *distance <= FARTHEST_FOR_LIBRARY);
+        self.registers.get(&key).is_some_and(|distance| *distance == 1 || brings()) || self.everything.contains(&key)
     }
 
     /// Whether it can give a finding with no value passed in: it starts a process itself, or reads a source.
