@@ -22,9 +22,6 @@ struct Cli {
     /// The folder for state, the log and the default policy [default: the platform's state folder]
     #[arg(long, global = true, value_name = "DIR", env = "ARGWALL_HOME", hide_env_values = true)]
     home: Option<PathBuf>,
-    /// Use a shared gateway's PostgreSQL database instead of the home folder's state and log
-    #[arg(long, global = true, value_name = "URL", env = "ARGWALL_STORE", hide_env_values = true)]
-    store: Option<String>,
     #[command(subcommand)]
     command: Command,
 }
@@ -76,17 +73,16 @@ enum Command {
 /// What every command can use.
 struct Context {
     home: Home,
-    shared: Option<String>,
 }
 
 impl Context {
-    fn store(&self) -> Result<Arc<Store>> {
-        Ok(Arc::new(self.shared.as_deref().map_or_else(|| Ok(Store::local(&self.home)), Store::shared)?))
+    fn store(&self) -> Arc<Store> {
+        Arc::new(Store::local(&self.home))
     }
 }
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
-    let context = &Context { home: Home::locate(cli.home)?, shared: cli.store };
+    let context = &Context { home: Home::locate(cli.home)? };
     match cli.command {
         Command::Run(command) => command.run(context),
         Command::Explain(command) => command.run(context),

@@ -154,7 +154,8 @@ pub fn user_id() -> Option<u32> {
     None
 }
 
-/// Whether a user other than this one and root can put files in `folder`.
+/// Whether a user other than this one and root can put files in `folder`. A group that root has given one of its own
+/// folders to, as Debian gives `/usr/local` to `staff`, is the administrators'.
 pub fn others_can_write(folder: &Path) -> bool {
     #[cfg(unix)]
     {
@@ -162,7 +163,8 @@ pub fn others_can_write(folder: &Path) -> bool {
         // SAFETY: `getegid` has no preconditions.
         let own_group = unsafe { libc::getegid() };
         folder.metadata().is_ok_and(|meta| {
-            let shared_group = meta.mode() & 0o020 != 0 && meta.gid() != 0 && meta.gid() != own_group;
+            let shared_group =
+                meta.mode() & 0o020 != 0 && meta.uid() != 0 && meta.gid() != 0 && meta.gid() != own_group;
             meta.mode() & 0o002 != 0 || shared_group || (meta.uid() != 0 && Some(meta.uid()) != user_id())
         })
     }

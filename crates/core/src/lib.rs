@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 #![deny(clippy::indexing_slicing, clippy::expect_used)]
 
+pub mod builder;
 mod code;
 pub mod display;
 pub mod encoding;

@@ -70,10 +70,11 @@ pub fn fitting(seen: &Judgement, grammars: &Grammars) -> Vec<String> {
             "x,M", "x${M}",
         ]);
     }
-    forms.extend(["--M", "-M", "@M", "M=x", "+M", "ext::M", "concat:M", "file:M", "|M"]);
     let option = holder(seen).and_then(|(command, _)| dangerous_option(command, grammars));
     let options = option.iter().flat_map(|option| [option.clone(), format!("x {option}"), format!("x,{option}")]);
-    options.chain(forms.into_iter().map(|form| form.replace('M', MARKER))).chain([format!("x --{MARKER}")]).collect()
+    let others = ["--M", "-M", "@M", "M=x", "+M", "ext::M", "concat:M", "file:M", "|M", "x --M"];
+    let spell = |form: &str| form.replace('M', MARKER);
+    forms.into_iter().map(spell).chain(options).chain(others.map(spell)).collect()
 }
 
 /// What a refused marker shows, as the rest of a sentence that starts "the parameter can".

@@ -1,8 +1,8 @@
 //! Everything that speaks MCP.
 //!
 //! A [`relay::Relay`] is the one pipeline: it reads each message, passes calls through the policy gate, puts their
-//! values before the [`guard::Guard`], and replaces the replies of those that were refused. [`stdio`] and `serve` are
-//! two ways to feed it, and a [`server::Server`] is what it feeds.
+//! values before the [`guard::Guard`], and replaces the replies of those that were refused. [`stdio`] and
+//! [`client`] are two ways to feed it, and a [`server::Server`] is what it feeds.
 
 #![forbid(unsafe_code)]
 

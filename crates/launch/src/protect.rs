@@ -55,9 +55,7 @@ impl Wrapper {
         let reading = Reading::of(&Start::of_words(&words), grammars);
         let has = |names: &[&str]| reading.commands.iter().any(|command| names.iter().any(|name| command.is(name)));
         let (watch, why) = match entry.transport {
-            Transport::Remote => {
-                (None, "a remote server starts no process here; `--hook` or `run --url` adds the policy and the log")
-            }
+            Transport::Remote => (None, "a remote server starts no process here; `--hook` adds the policy and the log"),
             Transport::Other => (None, "the client supplies its command"),
             _ if !entry.faults.is_empty() => (None, "the entry cannot be read; see `argwall check`"),
             _ if config.client.name == "vscode-devcontainer" || entry.node.get("remote").scalar() == Some("true") => {

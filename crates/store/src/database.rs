@@ -1,4 +1,4 @@
-//! The one interface that SQLite and a shared database both implement. The SQL above it is the same for both.
+//! The one interface to a database. The SQL above it keeps to what SQLite and PostgreSQL have in common.
 
 use crate::{Error, Result};
 

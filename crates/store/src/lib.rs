@@ -5,8 +5,6 @@
 mod database;
 pub mod home;
 pub mod log;
-#[cfg(feature = "postgres")]
-mod postgres;
 pub mod record;
 mod sqlite;
 pub mod state;
@@ -42,13 +40,6 @@ impl Store {
     pub fn local(home: &Home) -> Self {
         let database = sqlite::Sqlite::new(home.clone());
         Self { log: Box::new(log::FileLog::new(home.clone())), state: State::new(Arc::new(database)) }
-    }
-
-    /// A PostgreSQL database that any number of replicas share.
-    #[cfg(feature = "postgres")]
-    pub fn shared(url: &str) -> Result<Self> {
-        let database = Arc::new(postgres::Postgres::new(url)?);
-        Ok(Self { log: Box::new(log::TableLog::new(database.clone())), state: State::new(database) })
     }
 }
 

@@ -39,7 +39,7 @@ impl Doctor {
             (
                 "state",
                 context
-                    .store()?
+                    .store()
                     .state
                     .ping()
                     .map(|()| home.path().display().to_string())

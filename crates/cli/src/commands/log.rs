@@ -181,7 +181,7 @@ impl Log {
     }
 
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let (store, mut reader) = (context.store()?, Reader::default());
+        let (store, mut reader) = (context.store(), Reader::default());
         match &self.action {
             Some(Action::Show { id }) => self
                 .print(&store.log.find(id)?.with_context(|| format!("the log has no single call with the id `{id}`"))?),

@@ -59,7 +59,7 @@ impl Allow {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         super::require_a_person("allowing")?;
         let record = context
-            .store()?
+            .store()
             .log
             .find(&self.id)?
             .with_context(|| format!("the log has no single call with the id `{}`", self.id))?;

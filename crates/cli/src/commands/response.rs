@@ -90,7 +90,7 @@ impl<Action: clap::Subcommand> Family<Action> {
 
 impl Incidents {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let state = &context.store()?.state;
+        let state = &context.store().state;
         match self.action.as_ref().unwrap_or(&IncidentAction::List { all: false }) {
             IncidentAction::List { all } => {
                 let incidents: Vec<_> =
@@ -143,7 +143,7 @@ impl Incidents {
 
 impl Approvals {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let state = &context.store()?.state;
+        let state = &context.store().state;
         match self.action.as_ref().unwrap_or(&ApprovalAction::List) {
             ApprovalAction::List => self.list(
                 "approvals",
@@ -193,7 +193,7 @@ impl Approvals {
 
 impl Quarantine {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let state = &context.store()?.state;
+        let state = &context.store().state;
         match self.action.as_ref().unwrap_or(&QuarantineAction::List) {
             QuarantineAction::List => {
                 self.list("quarantine", &state.quarantines()?, ["ID", "UNTIL", "SERVER", "TOOL", "CALLER"], |held| {
@@ -228,7 +228,7 @@ impl Quarantine {
 
 impl Definitions {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let state = &context.store()?.state;
+        let state = &context.store().state;
         let mut changes = state.changed_definitions()?;
         if let Some(DefinitionAction::Accept { server, tool }) = &self.action {
             require_a_person("accepting a definition")?;

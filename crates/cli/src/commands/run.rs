@@ -50,7 +50,7 @@ pub fn watch() -> impl TypedValueParser<Value = Watch> {
 impl Gating {
     pub fn gate(&self, context: &Context, server: String) -> Result<Arc<Gate>> {
         let sources = Sources::new(self.policy.clone(), &context.home);
-        Ok(Arc::new(Gate::new(Settings { server, sources, store: context.store()?, mode: self.mode })?))
+        Ok(Arc::new(Gate::new(Settings { server, sources, store: context.store(), mode: self.mode })?))
     }
 
     pub fn caller(&self) -> Caller {

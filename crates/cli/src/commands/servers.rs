@@ -83,7 +83,7 @@ impl Servers {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let registry = Registry {
             home: context.home.clone(),
-            store: context.store()?,
+            store: context.store(),
             grammars: Arc::new(context.home.grammars()?),
         };
         let done = match self.action.as_ref().unwrap_or(&Action::List) {

@@ -1,5 +1,6 @@
 //! The engine: the values in play over one server's life, and the judgement of each start.
 
+mod cases;
 mod history;
 mod judge;
 mod stored;

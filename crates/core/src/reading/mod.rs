@@ -69,6 +69,8 @@ pub struct Command {
     pub hint: Option<String>,
     /// The words that end its options.
     pub end: Vec<String>,
+    pub end_changes_operands: bool,
+    pub has_options: bool,
 }
 
 /// What the bytes of a [`Mark`] are to whoever reads them.

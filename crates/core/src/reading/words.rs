@@ -263,6 +263,8 @@ impl Reader<'_> {
         command.read_only = last.read_only;
         command.hint = last.hint.clone();
         command.end = last.end.clone();
+        command.end_changes_operands = last.after_end.is_some();
+        command.has_options = last.style != grammar::Style::None;
         command.wraps =
             pending.iter().any(|(kind, _)| kind.takes_rest() || matches!(kind.base(), Kind::Shell | Kind::Program));
         self.reading.commands.push(command);

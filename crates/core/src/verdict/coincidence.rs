@@ -62,6 +62,14 @@ fn owns_script(occurrence: &Occurrence, command: &Command) -> bool {
     scripts.filter_map(|option| option.value.as_ref()).any(|(text, _)| occurrence.touches(&text.span()))
 }
 
+fn begins_in_literal(marks: &Marks, touched: &[&Mark], start: usize) -> bool {
+    let before = start.saturating_sub(1);
+    let in_script = touched.iter().any(|mark| matches!(mark.meaning, Meaning::Script) && mark.span.start < start);
+    let follows_code =
+        marks.reading.marks.iter().any(|mark| matches!(mark.meaning, Meaning::Code(_)) && mark.span.contains(&before));
+    in_script && (!follows_code || marks.start.slice(before..start).iter().any(|byte| b"'\"`/".contains(byte)))
+}
+
 /// Whether the occurrence carries a whole act of its own: a command after an operator, a dangerous option with its
 /// value, code after the end of a literal. Anything less is small enough to be the server's idiom, and is set aside
 /// where the value is known to have gone elsewhere.
@@ -87,12 +95,7 @@ pub(crate) fn is_potent(marks: &Marks, occurrence: &Occurrence, touched: &[&Mark
         Some(Meaning::Option(_)) => breach.confirmed && !value.is_bare_option() && letters(breach.span.end, span.end),
         Some(Meaning::Program) => letters(breach.span.end, span.end) && !value.is_phrase() && value.text.contains('/'),
         // The server's own code can hold whole literals. It does not begin inside one and go on as code.
-        Some(Meaning::Code(_)) => {
-            let first = touched.iter().find(|mark| matches!(mark.meaning, Meaning::Code(_)));
-            first.is_some_and(|mark| mark.span.start >= span.start)
-                && letters(breach.span.start, span.end)
-                && value.skeleton().len() > 2
-        }
+        Some(Meaning::Code(_)) => letters(breach.span.start, span.end) && begins_in_literal(marks, touched, span.start),
         Some(Meaning::Unreadable(..)) => !value.is_plain() && !value.is_phrase() && value.skeleton().len() > 4,
         Some(Meaning::VariableName(_)) => breach.confirmed && occurrence.owns(breach.span.end),
         Some(_) => breach.confirmed && !value.is_plain() && !value.is_phrase(),

@@ -4,6 +4,8 @@
 
 mod grammars;
 mod real_programs;
+mod robustness;
+mod shell;
 
 use argwall_core::{Engine, Grammars, Judgement, Rule, Start, value::Values};
 use std::sync::{Arc, LazyLock};

@@ -80,7 +80,8 @@ impl Folders {
                 || is_part("argwall-private-")
                 || is_part("__pycache__")
                 || path.ends_with(".npmrc");
-            let is_system = ["/proc", "/sys", "/dev"].iter().any(|root| path.starts_with(root));
+            let is_searched = !written && std::env::split_paths(&runtime.search).any(|folder| folder == *path);
+            let is_system = is_searched || ["/proc", "/sys", "/dev"].iter().any(|root| path.starts_with(root));
             if is_own
                 || is_system
                 || (!written

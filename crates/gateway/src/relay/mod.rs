@@ -186,13 +186,6 @@ impl Relay {
         }
     }
 
-    /// For a transport that has already parsed the message.
-    pub fn client_message(self: &Arc<Self>, message: Message, caller: &Arc<Caller>) {
-        if let Err(fault) = self.admit(message, caller, None) {
-            self.reject(&fault, b"", caller, None);
-        }
-    }
-
     fn reject(&self, fault: &Fault, line: &[u8], caller: &Caller, batch: Option<&Arc<Batch>>) {
         if memchr::memmem::find(line, b"tools/call").is_some() {
             let (gate, resource) = (&self.guard.gate, Resource::Tool(String::new()));

@@ -86,7 +86,7 @@ fn check_kernel(wanted: &file::Sandbox, guard: &Guard) -> Result<bool> {
 fn minimal_environment(plan: &Plan, wanted: &file::Sandbox, runtime: &Runtime) -> BTreeMap<OsString, OsString> {
     let defaults = BASE_VARIABLES.split(' ').chain(RUNNER_VARIABLES.split(' ').filter(|_| runtime.fetches));
     let patterns: Vec<&str> = defaults.chain(wanted.env.iter().map(String::as_str)).collect();
-    let mut kept = BTreeMap::from([("PATH".into(), std::env::join_paths(&runtime.path).unwrap_or_default())]);
+    let mut kept = BTreeMap::from([("PATH".into(), std::env::join_paths(runtime.ordered_path()).unwrap_or_default())]);
     kept.extend(
         plan.environment
             .clone()

@@ -30,7 +30,7 @@ pub(crate) struct Runtime {
     pub path: Vec<PathBuf>,
     /// It is started by a package runner.
     pub fetches: bool,
-    search: std::ffi::OsString,
+    pub search: std::ffi::OsString,
 }
 
 pub(crate) fn devices() -> Vec<PathBuf> {
@@ -61,8 +61,10 @@ impl Runtime {
             search: variable("PATH").cloned().unwrap_or_default(),
             ..Self::default()
         };
-        if plan.gate.rules().program_files().is_some() {
-            runtime.execute.extend(LOADERS.iter().flat_map(|pattern| expand(root, pattern)));
+        if plan.gate.rules().program_files().is_some() || plan.learn {
+            runtime
+                .execute
+                .extend(LOADERS.iter().flat_map(|pattern| expand(root, pattern)).flat_map(|file| file.canonicalize()));
         }
         runtime.read.extend(
             ["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"]
@@ -71,17 +73,19 @@ impl Runtime {
                 .map(PathBuf::from),
         );
         let reading = Reading::of(&Start::of_words(&words), &plan.grammars);
-        for word in reading.commands.iter().filter_map(|command| command.words.first()).map(|word| word.text.lossy()) {
+        for (index, word) in reading
+            .commands
+            .iter()
+            .filter_map(|command| command.words.first())
+            .map(|word| word.text.lossy())
+            .enumerate()
+        {
             let beside = [
                 plan.folder.join(&*word),
                 plan.folder.join(word.split('.').next().unwrap_or_default()),
                 plan.folder.join(format!("{word}.py")),
             ];
-            match beside
-                .into_iter()
-                .find(|path| path.exists())
-                .filter(|_| !runtime.execute.is_empty() || word.contains('/'))
-            {
+            match beside.into_iter().find(|path| path.exists()).filter(|_| index > 0 || word.contains('/')) {
                 Some(file) if argwall_confine::is_executable(&file) => runtime.add_program(&file),
                 Some(code) => runtime.add_code(&code),
                 None => runtime.add_named(&word),
@@ -99,6 +103,15 @@ impl Runtime {
         runtime.read.extend(words.iter().skip(1).map(|word| plan.folder.join(word)).filter(|path| path.is_file()));
         runtime.path.extend(STANDARD_PATH.map(PathBuf::from));
         runtime
+    }
+
+    /// The minimal PATH, in the order of the operator's own, so that a name means the same file inside as outside.
+    pub fn ordered_path(&self) -> Vec<PathBuf> {
+        let mut path = self.path.clone();
+        path.sort_by_cached_key(|folder| {
+            std::env::split_paths(&self.search).position(|known| known == *folder).unwrap_or(usize::MAX)
+        });
+        path
     }
 
     pub fn add_named(&mut self, name: &str) {

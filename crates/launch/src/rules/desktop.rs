@@ -49,11 +49,8 @@ fn runs_a_download(start: &Start, reading: &Reading) -> bool {
             is_among(EVALUATORS, &command.program)
                 && !command.runs_inline_script()
                 && option_values(command, &["-m"]).is_empty()
-                && command.operands().next().is_none_or(|(text, _)| {
-                    text.dynamic
-                        || text.bytes().starts_with(b"-")
-                        || download.program != "base64" && start.bytes().windows(2).any(|pair| pair == b"-s")
-                })
+                && (!option_values(command, &["-s"]).is_empty()
+                    || command.operands().next().is_none_or(|(text, _)| text.dynamic || text.bytes().starts_with(b"-")))
         };
         let runs_saved = |command: &Command| {
             saved.iter().any(|file| file != "-" && argwall_core::grammar::file_name(file) == command.program)

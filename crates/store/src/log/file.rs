@@ -203,21 +203,6 @@ impl Log for FileLog {
         Ok(())
     }
 
-    fn near_end(&self, lines: u64) -> Result<Cursor> {
-        let mut wanted = lines * 512;
-        for number in self.numbers().into_iter().rev() {
-            let path = self.path(number);
-            let mut file = BufReader::new(File::open(&path).map_err(at(&path))?);
-            let length = file.seek(SeekFrom::End(0)).map_err(at(&path))?;
-            if length > wanted {
-                let from = file.seek(SeekFrom::Start(length - wanted - 1)).map_err(at(&path))?;
-                return Ok(Cursor(number, from + file.skip_until(b'\n').map_err(at(&path))? as u64));
-            }
-            wanted -= length;
-        }
-        Ok(Cursor::default())
-    }
-
     fn describe(&self, Cursor(number, offset): Cursor) -> String {
         let path = self.path(number);
         let lines = File::open(&path).map_or(0, |file| BufReader::new(file.take(offset)).split(b'\n').count());

@@ -3,12 +3,8 @@
 //! A call has one line before it is forwarded and one before its reply. A refused call has a single line with both.
 
 mod file;
-#[cfg(feature = "postgres")]
-mod table;
 
 pub(crate) use file::FileLog;
-#[cfg(feature = "postgres")]
-pub(crate) use table::TableLog;
 
 use crate::{
     Error, Record, Result,
@@ -48,15 +44,15 @@ pub struct Entry<'a> {
     pub header: Option<Header>,
 }
 
-/// Begins a file, or notes a removal, so that the chain can be checked after old lines are gone.
+/// Begins a file, so that the chain can be checked after old lines are gone.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Header {
     pub previous: String,
-    /// The number of the oldest file or row that retention has left.
+    /// The number of the oldest file that retention has left.
     pub oldest: u64,
 }
 
-/// A place in the log: a file's number and an offset, or a row's number.
+/// A place in the log: a file's number and an offset.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cursor(pub u64, pub u64);
 
@@ -73,9 +69,6 @@ pub trait Log: Send + Sync {
 
     /// Gives each whole line from `cursor` on, with its place, while `each` returns true. Moves the cursor past them.
     fn read_lines(&self, cursor: &mut Cursor, each: &mut dyn FnMut(Cursor, &[u8]) -> Result<bool>) -> Result<()>;
-
-    /// A place from which at most about `lines` lines follow.
-    fn near_end(&self, lines: u64) -> Result<Cursor>;
 
     fn describe(&self, place: Cursor) -> String;
 }
@@ -166,10 +159,6 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn from(cursor: Cursor) -> Self {
-        Self { cursor, ..Self::default() }
-    }
-
     /// Gives each call that has been answered since the last time, while `each` returns true.
     pub fn advance(&mut self, log: &dyn Log, each: &mut dyn FnMut(Record) -> bool) -> Result<()> {
         self.advance_where(log, &|_| true, each)
