@@ -9,7 +9,7 @@ from pathlib import Path
 
 def call(command: list[str], arguments: dict[str, str]) -> str:
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "demo", "version": "1"}}
-    messages = [
+    messages: list[dict[str, object]] = [
         {"id": 1, "method": "initialize", "params": hello},
         {"method": "notifications/initialized"},
         {"id": 2, "method": "tools/call", "params": {"name": "git_diff", "arguments": arguments}},
@@ -30,7 +30,10 @@ def main(argwall: str, server: str) -> int:
         arguments = {"repo_path": str(repository), "target": f"--output={marker}"}
         print(f"mcp-server-git 2025.11.25 (CVE-2025-68144): git_diff, with target={arguments['target']}")
         written = []
-        for label, guard in ("Without argwall", []), ("With argwall", [argwall, "--home", f"{folder}/home", "run", "--"]):
+        for label, guard in (
+            ("Without argwall", []),
+            ("With argwall", [argwall, "--home", f"{folder}/home", "run", "--"]),
+        ):
             print(f"\n{label}\n  reply: {call([*guard, server], arguments)}")
             written.append(marker.exists())
             print(f"  a file was written outside the repository: {'yes' if marker.exists() else 'no'}")
