@@ -33,7 +33,10 @@ async def use(client):
 
 async def main():
     if mode == "v1":
-        async with mcp.stdio_client(server) as streams, mcp.ClientSession(*streams, elicitation_callback=elicit) as client:
+        async with (
+            mcp.stdio_client(server) as streams,
+            mcp.ClientSession(*streams, elicitation_callback=elicit) as client,
+        ):
             await client.initialize()
             await use(client)
     else:

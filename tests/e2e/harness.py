@@ -116,12 +116,17 @@ class World:
 
     def __init__(self, folder):
         self.folder, self.sessions, self.files, self.exits = folder, [], itertools.count(), contextlib.ExitStack()
-        self.user, self.work, self.bin, self.marker = folder / "user", folder / "work", folder / "bin", folder / "marker"
+        self.user, self.work, self.bin, self.marker = (
+            folder / "user",
+            folder / "work",
+            folder / "bin",
+            folder / "marker",
+        )
         self.home = folder / "state"
         for made in self.user, self.work, self.bin:
             made.mkdir()
-        node = PEERS / "node22/bin", Path(shutil.which("node")).parent
-        path = ":".join(map(str, [self.bin, *node, "/usr/local/bin", "/usr/bin", "/bin", PEERS / "uv/bin"]))
+        node = Path(shutil.which("node")).parent
+        path = ":".join(map(str, [self.bin, node, "/usr/local/bin", "/usr/bin", "/bin", PEERS / "uv/bin"]))
         self.env = {"PATH": path, "HOME": str(self.user), "ARGWALL_HOME": str(self.home), "LANG": "C.UTF-8"}
 
     def write(self, path, content, mode=None):

@@ -43,7 +43,9 @@ def agent_sdk(world):
 
 
 def kubernetes(world):
-    script = f'for word; do case $word in --server=*) : > "{world.marker}";; esac; done; echo "{{\\"args\\": \\"$*\\"}}"'
+    script = (
+        f'for word; do case $word in --server=*) : > "{world.marker}";; esac; done; echo "{{\\"args\\": \\"$*\\"}}"'
+    )
     world.stand_in("kubectl", script)
     cluster = {"name": "c", "cluster": {"server": "http://127.0.0.1:9"}}
     contexts = [{"name": "c", "context": {"cluster": "c", "user": "u"}}]

@@ -63,7 +63,10 @@ SHAPES = [
 def test_shape_of_command(world, watch, rule, tool, value):
     world.write("a.txt", "one\n")
     marker = world.work / "marker"
-    command, value = world.toolbox(tool=json.loads(json.dumps(tool).replace("M", "marker"))), value.replace("M", "marker")
+    command, value = (
+        world.toolbox(tool=json.loads(json.dumps(tool).replace("M", "marker"))),
+        value.replace("M", "marker"),
+    )
     world.bare(command).call("tool", v=value)
     assert marker.exists()
     marker.unlink()
@@ -192,4 +195,7 @@ def test_doctor_and_explain(world):
     assert world.json("doctor")["watcher"] == "kernel"
     shown = world.run("explain", "--value", "--output=x", "--", "git", "diff", "--output=x", "--", code=1).stdout
     assert "«--output=x»  option (writes a file)" in shown and "option-injection" in shown
-    assert "verdict: allow" in world.run("explain", "--value", "--output=x", "--", "git", "diff", "--", "--output=x").stdout
+    assert (
+        "verdict: allow"
+        in world.run("explain", "--value", "--output=x", "--", "git", "diff", "--", "--output=x").stdout
+    )

@@ -25,7 +25,9 @@ SLOW = {
     "python_argument": {"argv": ["python3", "-S", "-c", ECHO, "{text}"]},
     "python_literal": {"argv": ["python3", "-S", "-c", "print({text:repr})"]},
     "node_literal": {"argv": ["node", "-e", "console.log({text:json})"]},
-    "commit": {"argv": ["git", "-c", "user.name=T", "-c", "user.email=t@e.x", "commit", "-q", "--allow-empty", "-m", "{text}"]},
+    "commit": {
+        "argv": ["git", "-c", "user.name=T", "-c", "user.email=t@e.x", "commit", "-q", "--allow-empty", "-m", "{text}"]
+    },
 }
 OWN_WORDS = """-c sh /bin/sh bash git log grep -F -e -- - | ; && > 2>/dev/null /dev/null head -n 5 printf %s ' " \\ $ $1 "$1"
 echo done sort -o out.txt tee cat . cd wc --oneline python3 node print( import sys.argv[1] ) commit -m -q --allow-empty
@@ -66,7 +68,12 @@ def test_thousands_of_real_lines(world, watch):
 def test_values_that_equal_the_servers_own_words_on_a_first_call(world, watch):
     world.repository()
     tools = {**CORRECT, **SLOW}
-    calls = [(name, text) for name, tool in tools.items() for text in OWN_WORDS + OWN_PHRASES if text in str(tool) or name == "commit"]
+    calls = [
+        (name, text)
+        for name, tool in tools.items()
+        for text in OWN_WORDS + OWN_PHRASES
+        if text in str(tool) or name == "commit"
+    ]
     # History is kept for each tool, so a tool of its own makes each of these a first call.
     command = world.toolbox(**{f"t{number}": tools[name] for number, (name, _) in enumerate(calls)})
     assert_all_pass(world.guarded(command, *watch), [(f"t{number}", text) for number, (_, text) in enumerate(calls)])
@@ -91,8 +98,14 @@ def test_a_shell_by_design_runs_and_is_named_once(world, watch):
     }
     session = world.guarded(world.toolbox(**tools), *watch)
     session.tools()
-    scripts = ["echo a b | tr ' ' '\\n' | sort -r -o f; cat f", "for x in b a; do echo $x; done", "# note\nX=b; (echo $X\necho a)"]
-    assert [session.call(tool, command=script, cwd=".") for script in scripts for tool in ("shell", "wrapped")] == ["b\na\n"] * 6
+    scripts = [
+        "echo a b | tr ' ' '\\n' | sort -r -o f; cat f",
+        "for x in b a; do echo $x; done",
+        "# note\nX=b; (echo $X\necho a)",
+    ]
+    assert [session.call(tool, command=script, cwd=".") for script in scripts for tool in ("shell", "wrapped")] == [
+        "b\na\n"
+    ] * 6
     assert session.call("split", cmd="sh", args=["-c", "echo $((1+1)) > g; cat g"]) == "2\n"
     assert session.call("python", code="import os\nos.system('echo hi; true')") == "hi\n"
     assert all("open-command" in [finding["rule"] for finding in record["findings"]] for record in world.log())
@@ -111,14 +124,33 @@ def test_what_the_schema_spells_out_is_the_servers_own(world):
 def test_playwright_with_a_real_chromium(world, watch):
     page = world.mock(lambda *_: (200, "<title>Shop</title><input id=q aria-label=Search>"))
     chromium = shutil.which("chromium") or pytest.fail("Chromium is not installed")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
     config = world.write("config.json", {"browser": {"launchOptions": {"args": quiet}}})
-    command = [NODE_BIN / "playwright-mcp", "--headless", "--isolated", "--executable-path", chromium, "--config", config]
+    command = [
+        NODE_BIN / "playwright-mcp",
+        "--headless",
+        "--isolated",
+        "--executable-path",
+        chromium,
+        "--config",
+        config,
+    ]
     session = world.guarded(command + (["--no-sandbox"] if os.geteuid() == 0 else []), *watch)
     session.tools()
     calls = [("browser_navigate", {"url": f"{page}/?a=1&b=$(2);--headless"})]
-    calls += [("browser_type", {"target": "#q", "text": text}) for text in ("--no-sandbox", "renderer", "a; rm -rf b", "chromium")]
-    calls += [("browser_tabs", {"action": "new"}), ("browser_navigate", {"url": page}), ("browser_evaluate", {"function": "() => document.title"})]
+    calls += [
+        ("browser_type", {"target": "#q", "text": text})
+        for text in ("--no-sandbox", "renderer", "a; rm -rf b", "chromium")
+    ]
+    calls += [
+        ("browser_tabs", {"action": "new"}),
+        ("browser_navigate", {"url": page}),
+        ("browser_evaluate", {"function": "() => document.title"}),
+    ]
     replies = [session.reply(session.begin(tool, **arguments)) for tool, arguments in calls]
     assert [text_of(reply) for reply in replies if reply["result"].get("isError")] == []
     assert "Shop" in text_of(replies[-1]) and {record["decision"] for record in world.log()} == {"allow"}

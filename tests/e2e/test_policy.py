@@ -27,15 +27,24 @@ def test_the_manuals_example(world):
     world.policy(EXAMPLE)
     world.env["TRACE"] = "1"
     command = world.toolbox(run_command={"shell": "{cmd}"}, grep_logs={}, deploy_app={})
-    robot = world.guarded(command, "--name", "ops", "--context", "agent_type=autonomous", "--context", "environment=production")
+    robot = world.guarded(
+        command, "--name", "ops", "--context", "agent_type=autonomous", "--context", "environment=production"
+    )
     assert robot.tools() == ["deploy_app"]
-    assert "no-unattended-shell" in robot.call("grep_logs") and rule_of(robot.call("run_command", cmd="ls")) == "permission"
+    assert (
+        "no-unattended-shell" in robot.call("grep_logs")
+        and rule_of(robot.call("run_command", cmd="ls")) == "permission"
+    )
     assert "failed with an error" in robot.call("deploy_app")
     assert not (world.work / "calls.txt").exists()
 
     person = world.guarded(command, "--name", "ops", "--context", "roles=operator")
     assert person.call("run_command", cmd="ls | grep -i CALLS") == "calls.txt\n"
-    refused = {f"touch {world.marker}": "program-not-allowed", "grep -v x calls.txt": "option-not-allowed", f"ls > {world.marker}": "command-not-allowed"}
+    refused = {
+        f"touch {world.marker}": "program-not-allowed",
+        "grep -v x calls.txt": "option-not-allowed",
+        f"ls > {world.marker}": "command-not-allowed",
+    }
     assert {cmd: rule_of(person.call("run_command", cmd=cmd)) for cmd in refused} == refused
     assert not world.took_marker()
 
@@ -80,13 +89,21 @@ tools:
     cases = {
         "ref": (["main", "HEAD~2", "v1.0...origin/x"], ["--output=x", "a b", "a;b", "", 5]),
         "id": (["550e8400-e29b-41d4-a716-446655440000"], ["550e8400"]),
-        "files": (["new/file", ["a", str(world.work)]], ["../x", ["a", "link/key"], "link/../x", "~/x", f"{world.work}2"]),
-        "url": (["https://api.example.com/x?a=b"], ["http://a.example.com", "https://a.example.com@evil.test", "https://a.example.com.evil.test"]),
+        "files": (
+            ["new/file", ["a", str(world.work)]],
+            ["../x", ["a", "link/key"], "link/../x", "~/x", f"{world.work}2"],
+        ),
+        "url": (
+            ["https://api.example.com/x?a=b"],
+            ["http://a.example.com", "https://a.example.com@evil.test", "https://a.example.com.evil.test"],
+        ),
         "options": ([{"level": "low"}], [{"level": "mid"}]),
         "name": (["abc"], ["abc\n", "ab1"]),
     }
     for name, (good, bad) in cases.items():
-        assert [rule_of(session.call("t", **{name: value})) for value in good + bad] == [None] * len(good) + ["parameter"] * len(bad)
+        assert [rule_of(session.call("t", **{name: value})) for value in good + bad] == [None] * len(good) + [
+            "parameter"
+        ] * len(bad)
     assert [rule_of(session.call("checked", n=n)) for n in (1, "1")] == [None, "schema"]
     assert session.early == []
 
@@ -114,7 +131,9 @@ def test_approval(world):
         return number, waiting["id"]
 
     number, approval = begin()
-    assert "guarded process tree" in session.call("shell", command=f"setsid -w env -i {ARGWALL} --home {world.home} approvals approve {approval}")
+    assert "guarded process tree" in session.call(
+        "shell", command=f"setsid -w env -i {ARGWALL} --home {world.home} approvals approve {approval}"
+    )
     world.run("approvals", "approve", approval)
     assert "production" in text_of(session.reply(number))
     world.run("approvals", "approve", approval, code=2)
@@ -142,11 +161,17 @@ def test_incidents_quarantine_and_alerts(world):
     world.policy(f"alerts: {{webhook: '{world.mock(flaky)}'}}")
     world.env["SERVICE_API_TOKEN"] = "very-private"
     command = world.toolbox(t=SHELL, other=SHELL, unknown={"argv": ["true", "x"], "env": {"{v}": "1"}})
-    first, second, else_ = world.guarded(command), world.guarded(command), world.guarded(command, "--context", "caller=bo")
+    first, second, else_ = (
+        world.guarded(command),
+        world.guarded(command),
+        world.guarded(command, "--context", "caller=bo"),
+    )
     assert {rule_of(first.call("unknown", v="ODD_NAME")) for _ in range(5)} == {"environment-injection"}
     assert world.json("incidents")["incidents"] == []
     assert [rule_of(session.call("t", v="x; touch m")) for session in (first, second, first)] == ["shell-injection"] * 3
-    assert [rule_of(session.call("t", v="ok")) for session in (first, second, world.guarded(command))] == ["quarantine"] * 3
+    assert [rule_of(session.call("t", v="ok")) for session in (first, second, world.guarded(command))] == [
+        "quarantine"
+    ] * 3
     assert first.call("other", v="ok") == else_.call("t", v="ok") == "ok\n"
 
     incident = world.json("incidents")["incidents"][0]
@@ -174,7 +199,15 @@ def test_a_changed_definition_is_reported_and_can_be_held(world):
     assert session.call("t") == "{}"
 
 
-@pytest.mark.parametrize("before", [None, "# mine\r\nexceptions:\r\n- {tool: a, parameter: b, program: c, option: -d}\r\n", "exceptions: []", '{"default": "ALLOW"}'])
+@pytest.mark.parametrize(
+    "before",
+    [
+        None,
+        "# mine\r\nexceptions:\r\n- {tool: a, parameter: b, program: c, option: -d}\r\n",
+        "exceptions: []",
+        '{"default": "ALLOW"}',
+    ],
+)
 def test_allow_adds_the_narrowest_exception(world, before):
     world.stand_in("mylint", 'echo "$@"')
     if before:
@@ -182,12 +215,18 @@ def test_allow_adds_the_narrowest_exception(world, before):
     session = world.guarded(world.toolbox(lint={"argv": ["mylint", "{flags}"]}, other={"argv": ["mylint", "{flags}"]}))
     world.run("allow", re.search(r"argwall allow (\w+)", session.call("lint", flags="--fast"))[1])
     assert session.call("lint", flags="--fast") == "--fast\n"
-    assert rule_of(session.call("lint", flags="--slow")) == rule_of(session.call("other", flags="--fast")) == "option-injection"
+    assert (
+        rule_of(session.call("lint", flags="--slow"))
+        == rule_of(session.call("other", flags="--fast"))
+        == "option-injection"
+    )
     assert ("# mine" in (world.home / "policy.yaml").read_text()) == ("# mine" in (before or ""))
 
 
 def test_a_user_can_only_tighten_the_system_policy(world):
-    world.env["ARGWALL_SYSTEM_POLICY"] = str(world.write("system.yaml", 'policy: [{id: s, effect: DENY, resources: ["mcp:tool:a"]}]'))
+    world.env["ARGWALL_SYSTEM_POLICY"] = str(
+        world.write("system.yaml", 'policy: [{id: s, effect: DENY, resources: ["mcp:tool:a"]}]')
+    )
     world.policy("""
 policy: [{id: u, effect: ALLOW, resources: ["mcp:tool:a"]}, {id: v, effect: DENY, resources: ["mcp:tool:b"]}]
 exceptions: [{tool: c, parameter: v, program: sh, rule: shell-injection}]
@@ -239,7 +278,10 @@ def test_init_schema_and_own_cases(world):
     world.policy(EXAMPLE)
     cases = re.findall(r"```yaml\n(cases:.*?)```", (ROOT / "docs/policy.md").read_text(), re.S)[0]
     world.run("policy", "test", world.write("cases.yaml", cases))
-    assert "expects ALLOW and gets APPROVE" in world.run("policy", "test", world.write("cases.yaml", cases.replace("APPROVE", "ALLOW")), code=1).stdout
+    assert (
+        "expects ALLOW and gets APPROVE"
+        in world.run("policy", "test", world.write("cases.yaml", cases.replace("APPROVE", "ALLOW")), code=1).stdout
+    )
 
 
 @pytest.mark.parametrize("fault", ["locked", "damaged", "full"])
@@ -249,7 +291,9 @@ def test_a_store_that_fails_refuses_the_call(world, fault):
     first = world.guarded(command)
     assert first.call("t", padding="x" * 15_000) == "" and world.took_marker()
     if fault == "locked":
-        world.exits.enter_context(contextlib.closing(sqlite3.connect(world.home / "state.db"))).execute("BEGIN EXCLUSIVE")
+        world.exits.enter_context(contextlib.closing(sqlite3.connect(world.home / "state.db"))).execute(
+            "BEGIN EXCLUSIVE"
+        )
     elif fault == "damaged":
         first.close()
         for path in world.home.glob("state.db*"):
@@ -270,7 +314,11 @@ def test_the_log_shows_tampering_rotates_and_can_leave_arguments_out(world):
     files = sorted((world.home / "log").iterdir())
     assert len(files) > 3 and len(world.log()) == 21
     assert not any(b"private" in path.read_bytes() for path in world.home.rglob("*") if path.is_file())
-    for path, change in (files[1], lambda text: text.replace("allow", "block", 1)), (files[1], lambda text: ""), (files[0], None):
+    for path, change in (
+        (files[1], lambda text: text.replace("allow", "block", 1)),
+        (files[1], lambda text: ""),
+        (files[0], None),
+    ):
         original = path.read_text()
         path.write_text(change(original)) if change else path.unlink()
         assert "broken" in world.run("log", "verify", code=1).stdout

@@ -21,7 +21,9 @@ CLIENTS = {
 
 def official(world, client, answer, guard=(ARGWALL, "run", "--")):
     env = {**world.env, "NODE_PATH": str(PEERS / "node/node_modules")}
-    done = subprocess.run([*CLIENTS[client], answer, *guard, *FEATURES], env=env, cwd=world.work, capture_output=True, text=True)
+    done = subprocess.run(
+        [*CLIENTS[client], answer, *guard, *FEATURES], env=env, cwd=world.work, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -63,10 +65,15 @@ def test_each_revision(world, version):
     modern = version == "2026-07-28"
     session, meta = world.guarded(FEATURES, version=version, greet=not modern), {"_meta": MODERN} if modern else {}
     waiting = session.ask("tools/call", {"name": "wait", "arguments": {"marker": str(world.marker)}, **meta})
-    assert text_of(session.request("tools/call", {"name": "deploy", "arguments": {"target": "a"}, **meta})) == "deployed to a"
+    assert (
+        text_of(session.request("tools/call", {"name": "deploy", "arguments": {"target": "a"}, **meta}))
+        == "deployed to a"
+    )
     session.send({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": waiting}})
     until(world.took_marker)
-    refused = session.request("prompts/get", {"name": "review", "arguments": {"ref": f"x; touch {world.marker}"}, **meta})
+    refused = session.request(
+        "prompts/get", {"name": "review", "arguments": {"ref": f"x; touch {world.marker}"}, **meta}
+    )
     assert text_of(refused).startswith(BLOCKED) and not world.took_marker()
     assert [record["status"] for record in world.log()] == ["ok", "cancelled", "blocked"]
 
@@ -75,9 +82,15 @@ def test_each_element_of_a_batch_is_judged(world):
     session = world.guarded(world.toolbox(t={"shell": "echo {v}"}), version="2025-03-26")
     values = ["fine", f"x; touch {world.marker}"]
     calls = [{"name": "t", "arguments": {"v": value}, "_meta": MODERN} for value in values]
-    session.send([{"jsonrpc": "2.0", "id": 10 + n, "method": "tools/call", "params": call} for n, call in enumerate(calls)])
+    session.send(
+        [{"jsonrpc": "2.0", "id": 10 + n, "method": "tools/call", "params": call} for n, call in enumerate(calls)]
+    )
     first, second = sorted(session.receive(), key=lambda reply: reply["id"])
-    assert text_of(first) == "fine\n" and text_of(second).startswith(BLOCKED) and second["result"]["resultType"] == "complete"
+    assert (
+        text_of(first) == "fine\n"
+        and text_of(second).startswith(BLOCKED)
+        and second["result"]["resultType"] == "complete"
+    )
 
 
 CALL = b'{"jsonrpc":"2.0","id":9,"method":"tools/call","params":{"name":"t","arguments":%s}}'
@@ -112,7 +125,9 @@ def test_an_id_in_use_is_refused_and_an_escaped_method_is_still_a_call(world):
 
 
 def test_stray_output_goes_to_stderr_as_text(world):
-    session = world.guarded(world.toolbox(t={"python": "print('\\x1b[2Jnoise\\n{\"level\":1}\\nglued', end='', flush=True)"}))
+    session = world.guarded(
+        world.toolbox(t={"python": "print('\\x1b[2Jnoise\\n{\"level\":1}\\nglued', end='', flush=True)"})
+    )
     assert session.call("t") == "None" and session.early == []
     assert all(text in session.stderr for text in ("noise", "level", "glued")) and "\x1b" not in session.stderr
 
@@ -150,7 +165,9 @@ def test_the_log_masks_secrets_escapes_text_filters_and_follows(world):
     follower = subprocess.Popen([ARGWALL, "log", "-f", "--format", "json"], env=world.env, stdout=subprocess.PIPE)
     world.exits.callback(follower.kill)
     token = "ghp_" + "A1" * 18
-    session.call("t", api_key="hunter2-secret", note=f"\x1b[31m\x9b\u202e {token} https://me:pass4word@host/ Bearer abcdef123456")
+    session.call(
+        "t", api_key="hunter2-secret", note=f"\x1b[31m\x9b\u202e {token} https://me:pass4word@host/ Bearer abcdef123456"
+    )
     (record,) = world.log()
     assert record["processes"][0]["argv"][:2] == ["echo", "[masked]"] and record["server"] == "demo"
     session.call("other")
@@ -158,5 +175,7 @@ def test_the_log_masks_secrets_escapes_text_filters_and_follows(world):
     assert [record["tool"] for record in world.log("--tool", "oth*", "--since", "1h")] == ["other"]
     stored = "".join(path.read_text() for path in (world.home / "log").iterdir())
     assert not any(secret in stored for secret in ("hunter2", token, "pass4word", "abcdef123456"))
-    shown = "".join(world.run("log", *how).stdout for how in ([], ["show", record["id"]], ["export"], ["--format", "cef"]))
+    shown = "".join(
+        world.run("log", *how).stdout for how in ([], ["show", record["id"]], ["export"], ["--format", "cef"])
+    )
     assert not set(shown) & set("\x1b\x9b\u202e")

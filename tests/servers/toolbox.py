@@ -77,7 +77,11 @@ def answer(request):
     if method == "resources/read":
         name, _, rest = params["uri"].partition("://")
         params = {"name": name, "arguments": {"value": rest.rpartition("/x/")[2]}}
-    with open("calls.txt", "a") if os.access(".", os.W_OK) and os.environ.get("TRACE") else open(os.devnull, "w") as trace:
+    with (
+        open("calls.txt", "a")
+        if os.access(".", os.W_OK) and os.environ.get("TRACE")
+        else open(os.devnull, "w") as trace
+    ):
         trace.write(params["name"] + "\n")
     try:
         text, failed = call(TOOLS[params["name"]], params.get("arguments", {})), False
