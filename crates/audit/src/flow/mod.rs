@@ -174,11 +174,12 @@ impl Flow<'_> {
                 self.handler_of_parameters(&Value::Function(closure.clone()), name, Reach::Handler);
             }
             if !self.usage.get(&Arc::as_ptr(&closure.function)).is_some_and(|usage| usage.explored) {
-                if self.relevance.may_register(&closure.function) {
+                let registers = self.relevance.may_register(&closure.function);
+                if registers && self.relevance.leads_to_start(&closure.function) {
                     // The function that registers every tool can be most of a file.
                     let portions = EXPLORING.portions + closure.function.body.len() / 2;
                     self.run(&closure, name, &Arguments::unknown(), Budget { portions, ..EXPLORING });
-                } else if self.relevance.is_direct(&closure.function) {
+                } else if registers || self.relevance.is_direct(&closure.function) {
                     self.run(&closure, name, &Arguments::unknown(), GLANCING);
                 }
             }

@@ -87,6 +87,10 @@ impl Relevance {
         self.is_needed(module.outline.key)
     }
 
+    pub fn leads_to_start(&self, function: &Arc<Function>) -> bool {
+        self.starts.contains_key(&function_key(function)) || self.everything.contains(&function_key(function))
+    }
+
     pub fn may_register(&self, function: &Arc<Function>) -> bool {
         let key = function_key(function);
         // One that only leads to a registration matters for the handlers that it brings, which lead to a start.

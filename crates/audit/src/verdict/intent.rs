@@ -11,6 +11,11 @@ use argwall_core::{
     value::{names_a_command, names_arguments},
     verdict::Refusal,
 };
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+/// For each list of long options, the program that they suggest.
+pub(super) type Named = FxHashMap<Vec<Rc<str>>, Option<String>>;
 
 /// Options that take no value in nearly every program.
 const FLAGS: &str = "all verbose quiet silent json force yes recursive debug dry-run help version strict fix check \
@@ -114,7 +119,7 @@ pub(super) fn is_offered(taint: &Taint, refusal: &Refusal, plain: &Judgement) ->
 }
 
 /// Names the program of a command that finds it at run time, if its options are mostly those of one grammar.
-pub(super) fn name_program(command: &mut Command, grammars: &Grammars) {
+pub(super) fn name_program(command: &mut Command, grammars: &Grammars, named: &mut Named) {
     let literal =
         |word: &[Piece]| if let Some(Piece::Literal(text)) = word.first() { Some(text.clone()) } else { None };
     let is_long = |word: &Vec<Piece>| literal(word).is_some_and(|text| text.len() > 2 && text.starts_with("--"));
@@ -127,13 +132,15 @@ pub(super) fn name_program(command: &mut Command, grammars: &Grammars) {
     if first == 0 || options.len() < FEWEST_OPTIONS {
         return;
     }
-    let scored = grammars.all().flatten().map(|grammar| {
-        let knows = |name: &str| grammar.command.options.iter().any(|table| table.exact(name).is_some());
-        (options.iter().filter(|option| knows(option.split('=').next().unwrap_or_default())).count(), grammar)
-    });
-    let best =
-        scored.max_by_key(|(known, _)| *known).filter(|(known, _)| *known >= FEWEST_OPTIONS.max(options.len() * 3 / 5));
-    if let Some(name) = best.and_then(|(_, grammar)| grammar.names.first()) {
+    let best = |options: &Vec<Rc<str>>| {
+        let scored = grammars.all().flatten().map(|grammar| {
+            let knows = |name: &str| grammar.command.options.iter().any(|table| table.exact(name).is_some());
+            (options.iter().filter(|option| knows(option.split('=').next().unwrap_or_default())).count(), grammar)
+        });
+        let (known, grammar) = scored.max_by_key(|(known, _)| *known)?;
+        grammar.names.first().filter(|_| known >= FEWEST_OPTIONS.max(options.len() * 3 / 5)).cloned()
+    };
+    if let Some(name) = named.entry(options).or_insert_with_key(best) {
         command.words.splice(..first, [vec![Piece::Unknown, Piece::Literal(format!("/{name}").into())]]);
         command.subject -= first - 1;
     }

@@ -36,6 +36,7 @@ pub(crate) struct Verdicts<'a> {
     grammars: &'a Arc<Grammars>,
     /// What the schema that an SDK enforces lets through, by tool and parameter.
     pub declared: FxHashMap<(String, String), Admits>,
+    named: intent::Named,
     tried: FxHashMap<Tried, Option<Finding>>,
     /// For each call, parameter and tool, the gravest finding.
     findings: BTreeMap<(Site, String, String), Finding>,
@@ -62,6 +63,7 @@ impl<'a> Verdicts<'a> {
             program,
             grammars,
             declared: FxHashMap::default(),
+            named: FxHashMap::default(),
             tried: FxHashMap::default(),
             findings: BTreeMap::new(),
         }
@@ -80,7 +82,9 @@ impl<'a> Verdicts<'a> {
             let finding = Finding::new("path-lookup", Severity::Note, message);
             self.report(site, None, finding.with_fix("Resolve it once to an absolute path."));
         }
-        intent::name_program(&mut command, self.grammars);
+        if command.words[command.subject].iter().any(|piece| piece.taint().is_some()) {
+            intent::name_program(&mut command, self.grammars, &mut self.named);
+        }
         for taint in command.words[command.subject].iter().filter_map(Piece::taint) {
             let (admits, name) = (self.admits(taint, facts), parameter(taint));
             if admits == Admits::NOTHING || admits == Admits::NO_TEXT {

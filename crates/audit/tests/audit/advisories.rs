@@ -2,8 +2,6 @@
 //!
 //! The packages are downloaded into the target folder, and only read.
 
-#![expect(clippy::panic, reason = "a test fails by panicking")]
-
 use crate::fixtures;
 use argwall_audit::Options;
 use argwall_core::Severity;

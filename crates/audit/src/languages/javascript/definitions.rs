@@ -107,7 +107,8 @@ impl Lowering {
     }
 
     fn plain(&mut self, function: &ast::Function, name: &str) -> (Function, bool) {
-        let name = function.id.as_ref().map_or(name, |id| &id.name);
+        let name =
+            function.id.as_ref().filter(|_| name.starts_with('<') || name == "default").map_or(name, |id| &id.name);
         self.callable(name, function.span.start, &function.params, false, |lowering| {
             function.body.as_ref().map(|body| lowering.block(&body.statements)).unwrap_or_default()
         })

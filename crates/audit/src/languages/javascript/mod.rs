@@ -22,7 +22,7 @@ use crate::{
 use oxc_allocator::Allocator;
 use oxc_parser::{ParseOptions, Parser};
 use oxc_span::SourceType;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 const EXTENSIONS: [&str; 8] = ["ts", "js", "tsx", "jsx", "mts", "mjs", "cts", "cjs"];
 
@@ -32,8 +32,8 @@ pub(super) struct JavaScript;
 #[derive(Default)]
 struct Lowering {
     depth: Depth,
-    /// The module's own names that it exports.
-    exported: FxHashSet<Name>,
+    /// The module's own names that it exports, each with the name that others see.
+    exported: FxHashMap<Name, Name>,
     /// What is being lowered is exported, and not inside a function.
     public: bool,
     function: Current,

@@ -54,7 +54,7 @@ impl Lowering {
             S::ExportNamedDeclaration(named) => {
                 for specifier in &named.specifiers {
                     let (own, name) = (specifier.local.name(), specifier.exported.name());
-                    self.exported.insert(own.as_str().into());
+                    self.exported.insert(own.as_str().into(), name.as_str().into());
                     out.extend((own != name).then(|| export(&name, imported("", &own))));
                 }
             }
@@ -91,8 +91,11 @@ impl Lowering {
     fn note_exported(&mut self, value: &ast::Expression) {
         let fields = if let ast::Expression::ObjectExpression(object) = value { &object.properties[..] } else { &[] };
         let values = fields.iter().filter_map(|field| field.as_property()).map(|field| &field.value).chain([value]);
-        self.exported
-            .extend(values.filter_map(ast::Expression::get_identifier_reference).map(|name| name.name.as_str().into()));
+        self.exported.extend(
+            values
+                .filter_map(ast::Expression::get_identifier_reference)
+                .map(|name| (name.name.as_str().into(), name.name.as_str().into())),
+        );
     }
 
     pub(super) fn export_default(&mut self, declaration: &Default, out: &mut Vec<Statement>) {

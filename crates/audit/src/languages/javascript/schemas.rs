@@ -52,8 +52,10 @@ pub(super) fn call(path: &str, arguments: &Arguments) -> Option<Value> {
 
 /// A call such as `z.string()` on a copy of zod that has been bundled in, whose own code is beyond following.
 pub(super) fn bundled(receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
-    let is_zod = among("object string number boolean enum array union literal nativeEnum optional", name)
-        && ["discriminatedUnion", "nativeEnum"].iter().all(|own| receiver.field(own).is_some());
+    let is_zod = matches!(
+        name,
+        "object" | "string" | "number" | "boolean" | "enum" | "array" | "union" | "literal" | "nativeEnum"
+    ) && ["discriminatedUnion", "nativeEnum"].iter().all(|own| receiver.field(own).is_some());
     is_zod.then(|| made(name, arguments))
 }
 

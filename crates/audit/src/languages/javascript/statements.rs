@@ -218,7 +218,12 @@ impl Lowering {
             Declaration::VariableDeclaration(variables) if !variables.declare => self.variables(variables, out),
             Declaration::FunctionDeclaration(function) if function.body.is_some() => {
                 let name = function.id.as_ref().map_or("", |id| &id.name);
-                out.push(bind(name, self.exporting(name, |lowering| lowering.function(function, name))));
+                let shown = self
+                    .exported
+                    .get(name)
+                    .filter(|shown| !self.function.is_inner && &***shown != "default")
+                    .map_or(name.into(), Name::clone);
+                out.push(bind(name, self.exporting(name, |lowering| lowering.function(function, &shown))));
             }
             Declaration::ClassDeclaration(class) if !class.declare => {
                 let name = class.id.as_ref().map_or("", |id| &id.name);
@@ -256,7 +261,7 @@ impl Lowering {
 
     fn exporting(&mut self, name: &str, lower: impl FnOnce(&mut Self) -> Expr) -> Expr {
         let outer = self.public;
-        self.public |= !self.function.is_inner && self.exported.contains(name);
+        self.public |= !self.function.is_inner && self.exported.contains_key(name);
         let value = lower(self);
         self.public = outer;
         value

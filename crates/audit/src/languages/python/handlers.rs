@@ -16,6 +16,8 @@ const REGISTER: &str = "<register>";
 /// The methods by which a framework runs a tool that is a class.
 pub(super) const TOOL_METHODS: &str = "_run _arun forward run execute";
 
+pub(super) const EVERYDAY: &str = "get post put patch delete prompt resource completion";
+
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
     /// Each parameter is a caller's value.
@@ -61,7 +63,8 @@ fn style(name: &str) -> Option<Style> {
 
 /// Whether a call, or a keyword argument, of this name may register a handler.
 pub(super) fn registers(name: &str) -> bool {
-    style(name).is_some_and(|style| style != Style::Route || name.len() > "delete".len() || name.ends_with("oute"))
+    // The shortest names are everyday ones, which count only as decorators.
+    (style(name).is_some() && !among(EVERYDAY, name))
         || matches!(
             name,
             "tools" | "on_call_tool" | "list_tools" | "<dispatcher>" | "<tool class>" | "<decorate handler>"

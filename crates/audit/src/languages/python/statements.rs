@@ -339,7 +339,7 @@ impl Lowering {
                 "staticmethod" | "classmethod" | "abstractmethod" | "override" => value,
                 "property" | "cached_property" => builtin(GETTER, [value], at),
                 name => builtin(
-                    if among("get post put patch delete tool function_tool", name) {
+                    if among(super::handlers::EVERYDAY, name) || super::handlers::registers(name) {
                         "<decorate handler>"
                     } else {
                         "<decorate>"
