@@ -151,7 +151,9 @@ impl Flow<'_> {
     pub fn call_unknown(&mut self, arguments: &Arguments) -> Value {
         let facts = self.facts.clone();
         for value in arguments.values() {
-            if matches!(value, Value::Function(closure) if closure.scope.parent.is_some() && self.matters(closure)) {
+            // A wrapper's callback leads to a start only through the handler that it has captured.
+            let is_due = |closure: &Closure| closure.scope.parent.is_some() && (self.serving || self.matters(closure));
+            if matches!(value, Value::Function(closure) if is_due(closure)) {
                 self.call(value, &Arguments::unknown());
             }
         }

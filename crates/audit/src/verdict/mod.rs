@@ -28,6 +28,8 @@ pub(crate) struct Command {
     pub is_server: bool,
 }
 
+const MOST_FORMS: usize = 24;
+
 /// All that a trial's outcome depends on.
 type Tried = (Vec<String>, String, Admits, Reach, [bool; 2]);
 
@@ -37,6 +39,8 @@ pub(crate) struct Verdicts<'a> {
     /// What the schema that an SDK enforces lets through, by tool and parameter.
     pub declared: FxHashMap<(String, String), Admits>,
     named: intent::Named,
+    /// For each call, value and tool, how many forms of the command have been tried, and the gravest outcome.
+    forms: FxHashMap<(Site, String, String), (usize, Option<Severity>)>,
     tried: FxHashMap<Tried, Option<Finding>>,
     /// For each call, parameter and tool, the gravest finding.
     findings: BTreeMap<(Site, String, String), Finding>,
@@ -64,6 +68,7 @@ impl<'a> Verdicts<'a> {
             grammars,
             declared: FxHashMap::default(),
             named: FxHashMap::default(),
+            forms: FxHashMap::default(),
             tried: FxHashMap::default(),
             findings: BTreeMap::new(),
         }
@@ -90,6 +95,13 @@ impl<'a> Verdicts<'a> {
             if admits == Admits::NOTHING || admits == Admits::NO_TEXT {
                 continue;
             }
+            // A command with many optional parts has many forms, which mostly say the same.
+            let (forms, gravest) =
+                self.forms.entry((site, taint.path.to_string(), tool(taint, facts).to_owned())).or_default();
+            if *gravest == Some(Severity::Error) || *forms > if gravest.is_some() { MOST_FORMS / 8 } else { MOST_FORMS }
+            {
+                continue;
+            }
             let restricted = admits.has_prefix() || facts.about(&taint.field("[0]")) == Admits::NOTHING;
             let trial = Trial { grammars: self.grammars, command: &command, taint, admits, restricted };
             let by_design =
@@ -101,7 +113,9 @@ impl<'a> Verdicts<'a> {
                 taint.source.reach,
                 [restricted, command.is_server],
             );
+            *forms += usize::from(!self.tried.contains_key(&key));
             if let Some(mut finding) = self.tried.entry(key).or_insert_with(|| trial.verdict()).clone() {
+                *gravest = (*gravest).max(Some(finding.severity).filter(|severity| *severity > Severity::Note));
                 let shown = command_line(&render(&command.words, &|_, taint| format!("{{{}}}", parameter(taint))));
                 finding.message =
                     format!("`{}` of `{}` can {}", brief(&name), brief(tool(taint, facts)), finding.message);

@@ -114,6 +114,10 @@ impl Trial<'_> {
         let refusals = markers.filter_map(|marker| {
             self.judge(&marker, "value").refusals.into_iter().find(|refusal| !shell_only || refusal.rule == Rule::Shell)
         });
+        // Nothing is graver than shell syntax, so the search ends there.
+        let mut ended = false;
+        let refusals = refusals
+            .take_while(|refusal| !std::mem::replace(&mut ended, refusal.confirmed && refusal.rule == Rule::Shell));
         let Some(refusal) = refusals.min_by_key(|refusal| (!refusal.confirmed, refusal.rule)) else {
             return open.then(|| by_design(reach));
         };

@@ -9,6 +9,7 @@ use std::{
     env, fs,
     path::{Path, PathBuf},
     process::Command,
+    thread,
 };
 
 fn table() -> String {
@@ -51,25 +52,32 @@ fn reported(archive: &Path) -> Vec<(String, String)> {
         .collect()
 }
 
+/// What is wrong with the findings for one row of the table.
+fn faults(row: &str) -> Vec<String> {
+    let columns: Vec<&str> = row.split('\t').collect();
+    let [id, ecosystem, package, affected, fixed, kind, file, line, fixed_sites, complete] = columns[..] else {
+        panic!("a row does not have ten columns: {row}");
+    };
+    let (wanted, mut faults) = ((format!("{file}:{line}"), format!("{kind}-injection")), Vec::new());
+    if !reported(&archive(ecosystem, package, affected)).contains(&wanted) {
+        faults.push(format!("{id}: no {} at {} in {affected}", wanted.1, wanted.0));
+    }
+    if complete == "yes" {
+        let all = reported(&archive(ecosystem, package, fixed));
+        let left = all.iter().filter(|(site, _)| fixed_sites.split(' ').any(|fixed| fixed == site));
+        faults.extend(left.map(|(site, rule)| format!("{id}: {rule} at {site} in {fixed}")));
+    }
+    faults
+}
+
 #[test]
 #[ignore = "reads the shared folder"]
 fn affected_calls_are_reported_and_fixed_ones_are_not() {
-    let (table, mut faults) = (table(), Vec::new());
-    let rows: Vec<Vec<&str>> = table.lines().skip(1).map(|line| line.split('\t').collect()).collect();
-    assert!(!rows.is_empty(), "the table has no advisories");
-    for row in rows {
-        let [id, ecosystem, package, affected, fixed, kind, file, line, fixed_sites, complete] = row[..] else {
-            panic!("a row does not have ten columns: {row:?}");
-        };
-        let wanted = (format!("{file}:{line}"), format!("{kind}-injection"));
-        if !reported(&archive(ecosystem, package, affected)).contains(&wanted) {
-            faults.push(format!("{id}: no {} at {} in {affected}", wanted.1, wanted.0));
-        }
-        if complete == "yes" {
-            let all = reported(&archive(ecosystem, package, fixed));
-            let left = all.iter().filter(|(site, _)| fixed_sites.split(' ').any(|fixed| fixed == site));
-            faults.extend(left.map(|(site, rule)| format!("{id}: {rule} at {site} in {fixed}")));
-        }
-    }
+    let table = table();
+    let faults: Vec<String> = thread::scope(|scope| {
+        let rows: Vec<_> = table.lines().skip(1).map(|row| scope.spawn(|| faults(row))).collect();
+        assert!(!rows.is_empty(), "the table has no advisories");
+        rows.into_iter().flat_map(|row| row.join().unwrap()).collect()
+    });
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }

@@ -60,7 +60,10 @@ fn words(flow: &Flow, program: Value, rest: &Value) -> Value {
 fn spawn(flow: &mut Flow, words: &Value, options: &Value, escapes: bool) {
     let shell = flow.member(options, "shell");
     if may_be_on(&shell) {
-        flow.starts_shell(&words.join(&Value::text(" ")));
+        // A computed truth value is there for Windows, whose batch files need a shell.
+        let is_computed = |one: &Value| matches!(one, Value::Test(test) if test.known.is_none());
+        let line = words.join(&Value::text(" "));
+        if shell.alternatives().iter().any(is_computed) { flow.starts_cmd(&line) } else { flow.starts_shell(&line) }
     }
     if shell.test().known != Some(true) {
         if escapes { flow.starts(words) } else { flow.starts_unescaped(words) }
