@@ -8,7 +8,6 @@ import shutil
 import statistics
 import subprocess
 import sys
-import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -125,13 +124,13 @@ def probe() -> None:
 
 
 def audit() -> None:
-    library = Path(sysconfig.get_path("stdlib"))
-    for name in "asyncio", "email", "http", "multiprocessing", "xml", "unittest", "logging":
+    library = next(PEERS.glob("bench-python/lib/*/site-packages"))
+    for name in "fastmcp", "mcp":
         shutil.copytree(library / name, f"tree/0/{name}", ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copytree(ROOT / "examples/log-search", "tree/0/server")
     lines = sum(path.read_bytes().count(b"\n") for path in Path("tree").rglob("*.py"))
     show(f"Bandit: {lines:,} lines", run(PEERS / "bench-python/bin/bandit", "-qr", "tree"), "ms")
-    for copies in 1, 5, 20:
+    for copies in 1, 3, 10:
         for number in range(len(os.listdir("tree")), copies):
             shutil.copytree("tree/0", f"tree/{number}")
         peak = os.wait4(subprocess.Popen([ARGWALL, "audit", "tree"], stdout=subprocess.DEVNULL).pid, 0)[2].ru_maxrss

@@ -317,7 +317,7 @@ pub fn percent_decoded(text: &str) -> Option<String> {
     let mut bytes = parts.next().filter(|first| first.len() < text.len())?.as_bytes().to_vec();
     for part in parts {
         match part.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
-            Some(byte) => bytes.extend([byte].iter().chain(part[2..].as_bytes())),
+            Some(byte) => bytes.extend([byte].iter().chain(part.as_bytes().iter().skip(2))),
             None => bytes.extend(b"%".iter().chain(part.as_bytes())),
         }
     }

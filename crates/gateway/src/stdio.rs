@@ -69,7 +69,11 @@ pub fn run(plan: Plan, caller: Caller, meanwhile: impl Fn() + Send + 'static) ->
     let (events, next) = mpsc::channel();
     let signalled = events.clone();
     signals::divert(move |signal| drop(signalled.send(Event::Signal(signal))));
-    std::thread::spawn(move || std::iter::repeat(()).for_each(|()| meanwhile()));
+    std::thread::spawn(move || {
+        loop {
+            meanwhile()
+        }
+    });
     let gate = plan.gate.clone();
     let server = Arc::new(Server::start(plan, output(events.clone())?, true)?);
     feed(server.relay.clone(), caller, events.clone());

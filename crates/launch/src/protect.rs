@@ -149,7 +149,8 @@ fn unwrappings(source: &Source, entry: &Entry, length: usize) -> Option<Vec<Edit
     }
     let (args, items) = (args?, args?.node.items());
     let (first, own) = (items.first()?, items.get(length - 1)?);
-    let mut removals = vec![first.span.start..items.get(length).map_or(own.span.end, |next| next.span.start)];
+    let wrapper = first.span.start..items.get(length).map_or(own.span.end, |next| next.span.start);
+    let mut removals = vec![wrapper];
     if items.len() == length && text[first.span.end..].starts_with(",\"") {
         let before = &text[..args.at];
         let from = before.strip_suffix(',').or_else(|| Some(before[..before.rfind('\n')?].trim_end_matches('\r')));

@@ -217,7 +217,9 @@ impl Probe {
         let (mut found, is_text) = (probe::Report::default(), self.format == "text");
         for (name, launch) in self.servers(&probe.grammars)? {
             let progress = |number, total, tool: &str| {
-                is_text.then(|| tell(&format!("{name}: [{number}/{total}] {tool}"))).unwrap_or_default()
+                if is_text {
+                    tell(&format!("{name}: [{number}/{total}] {tool}"));
+                }
             };
             let probed = launch.and_then(|launch| {
                 probe

@@ -295,10 +295,11 @@ impl Run<'_> {
         let works = |trial: &Trial| trial.reply.is_ok() || !trial.seen.is_empty();
         let mut base = build(false);
         let mut ordinary = self.call(name, &base);
-        if ordinary.as_ref().is_ok_and(|trial| !works(trial)) && build(true) != base {
-            if let Some(fuller) = self.call(name, &build(true)).ok().filter(works) {
-                (base, ordinary) = (build(true), Ok(fuller));
-            }
+        if ordinary.as_ref().is_ok_and(|trial| !works(trial))
+            && build(true) != base
+            && let Some(fuller) = self.call(name, &build(true)).ok().filter(works)
+        {
+            (base, ordinary) = (build(true), Ok(fuller));
         }
         let (mut error, mut broken) = (
             ordinary.as_ref().map_or_else(

@@ -219,7 +219,8 @@ fn pnpm_lock(top: &Node, packages: &mut Vec<Package>) {
 
 /// Version 1 is a format of its own, and later ones are YAML of the same shape, so one reading by lines serves all.
 fn yarn_lock(source: &Source) -> Result<Vec<Package>, Box<Finding>> {
-    let (mut blocks, mut at): (Vec<(Package, [Option<&str>; 2])>, usize) = (Vec::new(), 0);
+    let mut blocks: Vec<(Package, [Option<&str>; 2])> = Vec::new();
+    let mut at = 0;
     for whole in source.text.split_inclusive('\n') {
         let (line, start) = (whole.trim_end(), std::mem::replace(&mut at, 0));
         at = start + whole.len();
