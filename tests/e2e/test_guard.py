@@ -53,7 +53,7 @@ SHAPES = [
     ("program", {"argv": ["timeout", "5", "{v}", "M"]}, "touch"),
     ("program", {"argv": ["git", "-c", "{v}", "x"]}, "alias.x=!touch M"),
     ("operand", {"argv": ["uniq", "{v:words}"]}, "a.txt M"),
-    ("operand", {"argv": ["make", "--eval=all:", "{v}"]}, "X!=touch M"),
+    ("operand", {"argv": ["make", "--eval=all:", "{v}"], "env": {"SHELL": "/bin/sh"}}, "X!=touch M"),
     ("environment", {"argv": ["bash", "-c", "true"], "env": {"BASH_ENV": "{v}"}}, "$(touch M)"),
     ("environment", {"argv": ["bash", "-c", "true"], "env": {"{v}": "$(touch M)"}}, "BASH_ENV"),
 ]

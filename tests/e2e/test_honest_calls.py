@@ -48,7 +48,9 @@ def real_lines(count):
 
 
 def assert_all_pass(session, calls):
-    refused = [(tool, text, reply) for tool, text in calls if BLOCKED in (reply := session.call(tool, text=text))]
+    refused = [
+        (tool, text, reply) for tool, text in calls if (reply := session.call(tool, text=text)).startswith(BLOCKED)
+    ]
     assert not refused, "\n".join(map(str, refused[:20]))
 
 
