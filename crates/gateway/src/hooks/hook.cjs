@@ -38,11 +38,18 @@ function install(address) {
   new threads.Worker(__filename, { workerData, transferList: [port2], env: {}, execArgv: [] }).unref();
   port1.unref();
 
+  // Answers come in the order of the questions. One that came too late must not be taken for the next question's.
+  let owed = 0;
   /** @returns {string} */
   const answer = () => {
-    Atomics.wait(signal, 0, 0, PATIENCE_MS);
-    Atomics.store(signal, 0, 0);
-    return threads.receiveMessageOnPort(port1)?.message ?? "Blocked by argwall (unreadable-start): the guard does not answer.";
+    for (owed += 1; ; ) {
+      Atomics.store(signal, 0, 0);
+      const received = threads.receiveMessageOnPort(port1);
+      if (received && --owed === 0) return received.message;
+      if (!received && Atomics.wait(signal, 0, 0, PATIENCE_MS) === "timed-out") {
+        return "Blocked by argwall (unreadable-start): the guard does not answer.";
+      }
+    }
   };
   answer();
 
