@@ -176,9 +176,12 @@ class World:
         return [json.loads(line) for line in self.run("log", "--format", "json", *filters).stdout.splitlines()]
 
     def took_marker(self):
-        existed = self.marker.exists()
-        self.marker.unlink(missing_ok=True)
-        return existed
+        # One step, or a marker that appears between looking and removing would be lost.
+        try:
+            self.marker.unlink()
+        except FileNotFoundError:
+            return False
+        return True
 
     def mock(self, respond):
         """A loopback HTTP server. `respond` gets the path, headers and body, and gives the status and the body."""
