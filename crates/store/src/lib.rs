@@ -5,6 +5,8 @@
 mod database;
 pub mod home;
 pub mod log;
+#[cfg(feature = "postgres")]
+mod postgres;
 pub mod record;
 mod sqlite;
 pub mod state;
@@ -34,12 +36,21 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Store {
     pub log: Box<dyn Log>,
     pub state: State,
+    /// It is reached over the network, so every use may wait.
+    pub is_shared: bool,
 }
 
 impl Store {
     pub fn local(home: &Home) -> Self {
         let database = sqlite::Sqlite::new(home.clone());
-        Self { log: Box::new(log::FileLog::new(home.clone())), state: State::new(Arc::new(database)) }
+        Self { log: Box::new(log::FileLog::new(home.clone())), state: State::new(Arc::new(database)), is_shared: false }
+    }
+
+    /// The store at a `postgres://` address.
+    #[cfg(feature = "postgres")]
+    pub fn shared(url: &str) -> Result<Self> {
+        let database = Arc::new(postgres::Postgres::new(url)?);
+        Ok(Self { log: Box::new(log::TableLog::new(database.clone())), state: State::new(database), is_shared: true })
     }
 }
 

@@ -203,6 +203,25 @@ impl Log for FileLog {
         Ok(())
     }
 
+    fn near_end(&self, lines: u64) -> Result<Cursor> {
+        let (mut left, mut block) = (lines as usize, vec![0; 1 << 16]);
+        for number in self.numbers().into_iter().rev() {
+            let path = self.path(number);
+            let mut file = File::open(&path).map_err(at(&path))?;
+            let mut end = file.metadata().map_err(at(&path))?.len();
+            while end > 0 {
+                let from = end.saturating_sub(block.len() as u64);
+                let block = &mut block[..(end - from) as usize];
+                file.seek(SeekFrom::Start(from)).and_then(|_| file.read_exact(block)).map_err(at(&path))?;
+                if let Some(at) = memchr::memrchr_iter(b'\n', block).nth(left) {
+                    return Ok(Cursor(number, from + at as u64 + 1));
+                }
+                (left, end) = (left - memchr::memchr_iter(b'\n', block).count(), from);
+            }
+        }
+        Ok(Cursor::default())
+    }
+
     fn describe(&self, Cursor(number, offset): Cursor) -> String {
         let path = self.path(number);
         let lines = File::open(&path).map_or(0, |file| BufReader::new(file.take(offset)).split(b'\n').count());

@@ -3,8 +3,12 @@
 //! A call has one line before it is forwarded and one before its reply. A refused call has a single line with both.
 
 mod file;
+#[cfg(feature = "postgres")]
+mod table;
 
 pub(crate) use file::FileLog;
+#[cfg(feature = "postgres")]
+pub(crate) use table::TableLog;
 
 use crate::{
     Error, Record, Result,
@@ -52,7 +56,7 @@ pub struct Header {
     pub oldest: u64,
 }
 
-/// A place in the log: a file's number and an offset.
+/// A place in the log: a file's number and an offset, or a row's number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cursor(pub u64, pub u64);
 
@@ -69,6 +73,9 @@ pub trait Log: Send + Sync {
 
     /// Gives each whole line from `cursor` on, with its place, while `each` returns true. Moves the cursor past them.
     fn read_lines(&self, cursor: &mut Cursor, each: &mut dyn FnMut(Cursor, &[u8]) -> Result<bool>) -> Result<()>;
+
+    /// A place with about this many lines after it, or the beginning.
+    fn near_end(&self, lines: u64) -> Result<Cursor>;
 
     fn describe(&self, place: Cursor) -> String;
 }
@@ -159,6 +166,11 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// Leaves out what lies before `cursor`.
+    pub fn from(cursor: Cursor) -> Self {
+        Self { cursor, ..Self::default() }
+    }
+
     /// Gives each call that has been answered since the last time, while `each` returns true.
     pub fn advance(&mut self, log: &dyn Log, each: &mut dyn FnMut(Record) -> bool) -> Result<()> {
         self.advance_where(log, &|_| true, each)

@@ -46,8 +46,8 @@ impl State {
         self.0.transaction("incidents", &mut |session| {
             let (now, id) = (now(), (&incident.id).into());
             session.query(
-                "INSERT INTO incidents (server, tool, caller, id, time, strike, status, note, body) VALUES ($1, $2, $3, $4, $5, $6, 'open', '', $7)",
-                &subject.cells(&[id, now.into(), i64::from(!thresholds.is_empty()).into(), json(incident)]),
+                "INSERT INTO incidents (server, tool, caller, id, time, strike, status, note, body, rule) VALUES ($1, $2, $3, $4, $5, $6, 'open', '', $7, $8)",
+                &subject.cells(&[id, now.into(), i64::from(!thresholds.is_empty()).into(), json(incident), (&incident.rule).into()]),
             )?;
             for threshold in thresholds {
                 let strikes = session.query(
@@ -78,6 +78,18 @@ impl State {
         rows.iter()
             .map(|row| Ok(Incident { status: row.text(1).into(), note: row.text(2).into(), ..row.json(0)? }))
             .collect()
+    }
+
+    /// The newest thousand without their evidence, the open ones first.
+    pub fn incident_headings(&self) -> Result<Vec<serde_json::Value>> {
+        let sql = "SELECT id, time, server, tool, caller, status, rule FROM incidents ORDER BY status DESC, time DESC LIMIT 1000";
+        let heading = |row: &crate::database::Row| {
+            serde_json::json!({
+                "id": row.text(0), "time": time(row.number(1)), "server": row.text(2), "tool": row.text(3),
+                "caller": row.text(4), "status": row.text(5), "rule": row.text(6),
+            })
+        };
+        Ok(self.0.query(sql, &[])?.iter().map(heading).collect())
     }
 
     /// `false` if there is no such incident.
