@@ -1,6 +1,7 @@
 // `scripts/lint` runs this, with NODE_PATH set to the tests' own packages.
 const globals = Object.fromEntries(
-  "Buffer Blob URL __filename console document fetch location module process require setInterval window".split(" ").map((name) => [name, "readonly"]),
+  `Buffer Blob Node URL URLSearchParams __filename addEventListener console document fetch history location module process
+  require sessionStorage setInterval setTimeout window`.split(/\s+/).map((name) => [name, "readonly"]),
 );
 
 module.exports = [{ ignores: ["target", "crates/audit/tests"] }, require("@eslint/js").configs.recommended, { languageOptions: { globals } }];

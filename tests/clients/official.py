@@ -1,4 +1,4 @@
-"""Drives tests/servers/features.py with the official Python client of either era, and prints what it got."""
+"""Drives tests/servers/features.py, by command or URL, with the official Python client of either era, and prints what it got."""
 
 import json
 import os
@@ -7,9 +7,11 @@ import sys
 import anyio
 import mcp
 from mcp import types
+from mcp.client import streamable_http
 
 mode, answer, *command = sys.argv[1:]
 server = mcp.StdioServerParameters(command=command[0], args=command[1:], env=dict(os.environ))
+headers = {"authorization": f"Bearer {os.environ.get('KEY')}"}
 seen = {"progress": 0, "questions": []}
 
 
@@ -31,16 +33,24 @@ async def use(client):
     seen["resource"] = (await client.read_resource("note://today")).contents[0].text
 
 
+def transport():
+    if not command[0].startswith("http:"):
+        return mcp.stdio_client(server)
+    return streamable_http.streamable_http_client(
+        command[0], http_client=streamable_http.create_mcp_http_client(headers)
+    )
+
+
 async def main():
     if mode == "v1":
         async with (
-            mcp.stdio_client(server) as streams,
-            mcp.ClientSession(*streams, elicitation_callback=elicit) as client,
+            transport() as streams,
+            mcp.ClientSession(*streams[:2], elicitation_callback=elicit) as client,
         ):
             await client.initialize()
             await use(client)
     else:
-        async with mcp.Client(server, mode=mode, elicitation_callback=elicit) as client:
+        async with mcp.Client(transport(), mode=mode, elicitation_callback=elicit) as client:
             await use(client)
     print(json.dumps(seen))
 

@@ -184,13 +184,15 @@ class World:
         return True
 
     def mock(self, respond):
-        """A loopback HTTP server. `respond` gets the path, headers and body, and gives the status and the body."""
+        """A loopback HTTP server. `respond` gets the path, headers and body, and gives the status, the body and perhaps headers."""
 
         class Handler(http.server.BaseHTTPRequestHandler):
             def answer(self):
                 body = self.rfile.read(int(self.headers.get("content-length") or 0))
-                status, content = respond(self.path, self.headers, body)
+                status, content, *more = respond(self.path, self.headers, body)
                 self.send_response(status)
+                for name, value in dict(*more).items():
+                    self.send_header(name, value)
                 self.send_header("content-type", "text/html" if isinstance(content, str) else "application/json")
                 content = (content if isinstance(content, str) else json.dumps(content)).encode()
                 self.send_header("content-length", str(len(content)))

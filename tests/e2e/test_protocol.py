@@ -69,6 +69,7 @@ def test_each_revision(world, version):
         text_of(session.request("tools/call", {"name": "deploy", "arguments": {"target": "a"}, **meta}))
         == "deployed to a"
     )
+    until(world.marker.with_suffix(".began").exists)
     session.send({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": waiting}})
     until(world.took_marker)
     refused = session.request(

@@ -33,6 +33,7 @@ async def greet(who: Annotated[Name, Resolve(ask_name)]) -> str:
 @server.tool()
 async def wait(marker: str) -> str:
     try:
+        open(f"{marker}.began", "w").close()
         await anyio.sleep(60)
     finally:
         open(marker, "w").close()

@@ -22,14 +22,21 @@ struct Cli {
     /// The folder for state, the log and the default policy [default: the platform's state folder]
     #[arg(long, global = true, value_name = "DIR", env = "ARGWALL_HOME", hide_env_values = true)]
     home: Option<PathBuf>,
+    /// A gateway's shared store, as postgres://…, in place of the home folder's state and log
+    #[arg(long, global = true, value_name = "URL", env = "ARGWALL_STORE", hide_env_values = true)]
+    store: Option<String>,
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Guard one stdio server
+    /// Guard one server for a stdio client
     Run(run::Run),
+    /// Run the shared HTTP gateway
+    Serve(serve::Serve),
+    /// Show this machine's calls, approvals and incidents in a browser
+    Console(serve::Console),
     /// Show each word's role in a command, and the verdict
     Explain(explain::Explain),
     /// Show the calls that were made
@@ -73,18 +80,23 @@ enum Command {
 /// What every command can use.
 struct Context {
     home: Home,
+    store: Arc<Store>,
 }
 
 impl Context {
     fn store(&self) -> Arc<Store> {
-        Arc::new(Store::local(&self.home))
+        self.store.clone()
     }
 }
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
-    let context = &Context { home: Home::locate(cli.home)? };
+    let home = Home::locate(cli.home)?;
+    let shared = cli.store.filter(|url| !url.is_empty()).map(|url| Store::shared(&url)).transpose()?;
+    let context = &Context { store: Arc::new(shared.unwrap_or_else(|| Store::local(&home))), home };
     match cli.command {
         Command::Run(command) => command.run(context),
+        Command::Serve(command) => command.run(context),
+        Command::Console(command) => command.run(context),
         Command::Explain(command) => command.run(context),
         Command::Log(command) => command.run(context),
         Command::Incidents(command) => command.run(context),

@@ -154,6 +154,20 @@ pub fn user_id() -> Option<u32> {
     None
 }
 
+/// Raises the limit on open files to `wanted`, as far as is allowed. Gives the limit, where the platform has one.
+pub fn raise_file_limit(wanted: u64) -> Option<u64> {
+    #[cfg(unix)]
+    // SAFETY: both calls take a pointer to one live `rlimit`.
+    unsafe {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
+        let raised = libc::rlimit { rlim_cur: limit.rlim_cur.max(wanted.min(limit.rlim_max)), ..limit };
+        Some(if libc::setrlimit(libc::RLIMIT_NOFILE, &raised) == 0 { raised.rlim_cur } else { limit.rlim_cur })
+    }
+    #[cfg(not(unix))]
+    Some(wanted).filter(|_| false)
+}
+
 /// Whether a user other than this one and root can put files in `folder`. A group that root has given one of its own
 /// folders to, as Debian gives `/usr/local` to `staff`, is the administrators'.
 pub fn others_can_write(folder: &Path) -> bool {

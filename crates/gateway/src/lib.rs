@@ -1,22 +1,26 @@
 //! Everything that speaks MCP.
 //!
 //! A [`relay::Relay`] is the one pipeline: it reads each message, passes calls through the policy gate, puts their
-//! values before the [`guard::Guard`], and replaces the replies of those that were refused. [`stdio`] and
-//! [`client`] are two ways to feed it, and a [`server::Server`] is what it feeds.
+//! values before the [`guard::Guard`], and replaces the replies of those that were refused. [`stdio`],
+//! [`serve`] and [`client`] are the ways to feed it, and a [`server::Server`] or a [`remote::Remote`] is what it feeds.
 
 #![forbid(unsafe_code)]
 
 pub mod client;
+pub mod console;
 pub mod framing;
 pub mod guard;
 mod hooks;
+mod http;
 pub mod learn;
 pub mod message;
 mod name;
 pub mod probe;
 pub mod registry;
 pub mod relay;
+pub mod remote;
 pub mod sandbox;
+pub mod serve;
 pub mod server;
 pub mod stdio;
 

@@ -51,6 +51,9 @@ pub struct Plan {
     pub observer: Option<Arc<dyn Observer>>,
     /// A sandbox from the command line, in addition to the policy's.
     pub sandbox: Option<argwall_policy::file::Sandbox>,
+    /// Files that no sandbox may let it read, and one that it must not change: a gateway's keys and configuration.
+    pub secrets: Vec<PathBuf>,
+    pub config: Option<PathBuf>,
     /// Where its caches go, in place of the user's cache folder.
     pub caches: Option<PathBuf>,
     /// Neither watched nor confined, whatever the policy says.
@@ -87,7 +90,8 @@ impl Plan {
     /// With this process's variables and working folder.
     pub fn new(command: Vec<OsString>, gate: Arc<Gate>, grammars: Arc<Grammars>, home: Home) -> Result<Self> {
         let folder = std::env::current_dir().map_err(crate::failed("find the working folder"))?;
-        let environment = std::env::vars_os().collect();
+        // The shared store's address holds its password.
+        let environment = std::env::vars_os().filter(|(name, _)| name != "ARGWALL_STORE").collect();
         Ok(Self {
             command,
             environment,
@@ -99,6 +103,8 @@ impl Plan {
             learn: false,
             observer: None,
             sandbox: None,
+            secrets: Vec::new(),
+            config: None,
             caches: None,
             bare: false,
             quiet: false,
@@ -233,6 +239,12 @@ impl Server {
             exit.1.notify_all();
         });
         Ok(server)
+    }
+
+    /// Whether a message of this size can be written with no wait.
+    pub(crate) fn has_room(&self, length: usize) -> bool {
+        let unread = || lock(&self.input.pipe).as_deref().map_or(0, argwall_confine::unread);
+        cfg!(target_os = "linux") && self.input.writing.try_lock().is_ok() && length + unread() < 8 << 10
     }
 
     pub fn signal(&self, signal: i32) {

@@ -5,10 +5,11 @@ use crate::{
     framing::{LARGEST_MESSAGE, Lines, write_line},
     lock,
     relay::{Relay, Sink},
+    remote::{Address, Remote},
     server::{Plan, Server},
 };
 use argwall_confine::{Exit, signals};
-use argwall_policy::Caller;
+use argwall_policy::{Caller, Gate};
 use std::{
     fs::File,
     sync::{Arc, Mutex, mpsc},
@@ -106,4 +107,27 @@ pub fn run(plan: Plan, caller: Caller, meanwhile: impl Fn() + Send + 'static) ->
         }
     }
     Ok(server.kill())
+}
+
+/// Guards a remote server until the client is gone, or the server can no longer be reached.
+pub fn run_remote(address: Address, gate: Arc<Gate>, caller: Caller) -> Result<Exit> {
+    let (events, next) = mpsc::channel();
+    let signalled = events.clone();
+    signals::divert(move |signal| _ = signals::is_ending(signal) && signalled.send(Event::Signal(signal)).is_ok());
+    let runtime = crate::http::runtime(1)?;
+    let remote = Remote::open(address, gate.clone(), runtime.handle(), output(events.clone())?, true);
+    feed(remote.relay.clone(), caller, events);
+    let (patience, exit) = loop {
+        match next.recv_timeout(Duration::from_millis(250)) {
+            Ok(Event::Signal(signal)) => break (Duration::ZERO, Exit::Signal(signal)),
+            Ok(Event::InputEnded) => break (PATIENCE_BUSY, Exit::Code(0)),
+            Err(mpsc::RecvTimeoutError::Timeout) if remote.relay.has_ended() => break (Duration::ZERO, Exit::Code(1)),
+            Err(mpsc::RecvTimeoutError::Timeout) => {}
+            _ => break (Duration::ZERO, Exit::Code(0)),
+        }
+    };
+    remote.stop(patience);
+    gate.flush();
+    runtime.shutdown_background();
+    Ok(exit)
 }

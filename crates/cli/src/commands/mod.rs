@@ -12,6 +12,7 @@ pub mod probe;
 pub mod protect;
 pub mod response;
 pub mod run;
+pub mod serve;
 pub mod servers;
 
 use anyhow::{Result, bail};
@@ -24,6 +25,11 @@ fn require_a_person(action: &str) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Who is at this terminal.
+fn person() -> String {
+    std::env::var("USER").or(std::env::var("USERNAME")).unwrap_or("a person".to_owned())
 }
 
 fn key_value(text: &str) -> Result<(String, String), &'static str> {

@@ -7,7 +7,7 @@ use argwall_gateway::client::Client;
 use argwall_launch::{
     client_hooks,
     config::{
-        Config, Entry, Launch,
+        Config, Entry, Launch, Transport,
         search::{Found, Target, project_of},
     },
     protect::{self, Wrapper},
@@ -209,9 +209,10 @@ impl Unprotect {
 }
 
 /// What an entry has, read from the entry itself.
-fn level_of(entry: &Entry) -> String {
+pub fn level_of(entry: &Entry) -> String {
     let watched = match entry.wrapper().map(|_| entry.wrapper_option("--watch")) {
         None => return "nothing".to_owned(),
+        Some(_) if entry.transport == Transport::Remote => "policy, log",
         Some(Some("off")) => "policy, log",
         Some(Some("hooks")) => "guard (hooks), policy, log",
         Some(_) => "guard, policy, log",

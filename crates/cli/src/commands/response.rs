@@ -179,9 +179,8 @@ impl Approvals {
             action @ (ApprovalAction::Approve { id } | ApprovalAction::Deny { id }) => {
                 require_a_person("answering an approval")?;
                 let approved = matches!(action, ApprovalAction::Approve { .. });
-                let person = std::env::var("USER").or(std::env::var("USERNAME")).unwrap_or("a person".to_owned());
                 ensure!(
-                    state.answer(id, &Answer { approved, person })?,
+                    state.answer(id, &Answer { approved, person: super::person() })?,
                     "no call `{id}` is waiting; it may have been answered, or have timed out"
                 );
                 say!("{} {id}.", if approved { "Approved" } else { "Denied" });

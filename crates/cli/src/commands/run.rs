@@ -1,8 +1,11 @@
 //! `argwall run`
 
 use crate::Context;
-use anyhow::Result;
-use argwall_gateway::server::{Plan, Watch};
+use anyhow::{Context as _, Result};
+use argwall_gateway::{
+    remote::Address,
+    server::{Plan, Watch},
+};
 use argwall_policy::{Caller, Gate, Mode, Settings, Sources};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::{ffi::OsString, path::PathBuf, process::ExitCode, sync::Arc};
@@ -37,9 +40,25 @@ pub struct Run {
     /// The server's first word is a whole command line, as some clients allow
     #[arg(long)]
     split: bool,
+    /// Guard a remote server in place of a command, with the policy and the log only
+    #[arg(long, conflicts_with_all = ["server", "watch", "sandbox", "split"])]
+    url: Option<String>,
+    /// A header for the remote server. Other users of this machine can read it here
+    #[arg(long, value_name = "NAME: VALUE", conflicts_with = "server", value_parser = header)]
+    header: Vec<(String, String)>,
+    /// A header for the remote server, from the variable that is named, or else from the one of its own name
+    #[arg(long, value_name = "NAME[=VARIABLE]", conflicts_with = "server")]
+    header_env: Vec<String>,
+    /// What `protect` replaced, for `unprotect`
+    #[arg(long, hide = true)]
+    was: Option<String>,
     /// The server's command
-    #[arg(trailing_var_arg = true, required = true, value_name = "SERVER")]
+    #[arg(trailing_var_arg = true, required_unless_present = "url", value_name = "SERVER")]
     server: Vec<OsString>,
+}
+
+fn header(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once(':').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write it as `NAME: VALUE`")
 }
 
 pub fn watch() -> impl TypedValueParser<Value = Watch> {
@@ -66,7 +85,23 @@ impl Gating {
 }
 
 impl Run {
+    fn remote(self, context: &Context, url: &str) -> Result<ExitCode> {
+        let from_variable = |setting: &String| {
+            let (name, variable) = setting.split_once('=').unwrap_or((setting, setting));
+            let value = std::env::var(variable)
+                .with_context(|| format!("the header `{name}` needs the variable `{variable}`"))?;
+            Ok((name.to_owned(), value))
+        };
+        let headers = self.header_env.iter().map(from_variable).collect::<Result<Vec<_>>>()?;
+        let address = Address::new(url, self.header.into_iter().chain(headers))?;
+        let gate = self.gating.gate(context, self.name.unwrap_or_else(|| address.host().to_owned()))?;
+        argwall_confine::signals::exit_as(argwall_gateway::stdio::run_remote(address, gate, self.gating.caller())?)
+    }
+
     pub fn run(mut self, context: &Context) -> Result<ExitCode> {
+        if let Some(url) = self.url.take() {
+            return self.remote(context, &url);
+        }
         let first = self
             .server
             .first()

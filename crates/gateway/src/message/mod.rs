@@ -1,6 +1,7 @@
 //! JSON-RPC messages. A client's are read strictly, since argwall and the server must read the same message.
 
 mod salvage;
+pub(crate) mod splice;
 mod strict;
 
 pub use salvage::salvage_id;
@@ -15,9 +16,14 @@ pub const DEEPEST: usize = 120;
 pub const MOST_IN_BATCH: usize = 1000;
 pub const PARSE_ERROR: i64 = -32700;
 pub const INVALID_REQUEST: i64 = -32600;
+pub const METHOD_NOT_FOUND: i64 = -32601;
+pub const INVALID_PARAMS: i64 = -32602;
+pub const HEADER_MISMATCH: i64 = -32020;
 pub const INTERNAL_ERROR: i64 = -32603;
 /// A refusal of a request that has no `isError` result. It lies outside the ranges that JSON-RPC and MCP reserve.
 pub const REFUSED: i64 = 403;
+/// The revisions that begin with `initialize`, newest first.
+pub const HANDSHAKE_REVISIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 

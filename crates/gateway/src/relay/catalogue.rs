@@ -1,9 +1,9 @@
 //! The server's tools: learned from the lists that pass, and asked for where the policy needs them.
 
-use super::{Relay, calls::Held};
+use super::Relay;
 use crate::{
     lock,
-    message::{CAPABILITIES_KEY, VERSION_KEY},
+    message::{CAPABILITIES_KEY, Message, VERSION_KEY},
 };
 use argwall_policy::{Caller, Mode, Resource, alerts::tell, file::DefinitionMode, rules::Schema};
 use rustc_hash::FxHashMap;
@@ -14,7 +14,7 @@ const MOST_TOOLS: usize = 20_000;
 const MOST_PAGES: usize = 200;
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub(super) struct Tool {
+pub(crate) struct Tool {
     pub definition: Json,
     pub schema: Schema,
 }
@@ -30,16 +30,20 @@ impl Catalogue {
         self.tools.get(name).map(|(tool, _)| tool.clone())
     }
 
-    pub fn knows(&self, name: &str) -> bool {
-        self.tools.get(name).is_some_and(|(_, fresh)| *fresh)
-    }
-
     pub fn outdate(&mut self) {
         self.tools.values_mut().for_each(|(_, fresh)| *fresh = false);
     }
 }
 
 impl Relay {
+    pub(crate) fn tool(&self, name: &str) -> Option<Arc<Tool>> {
+        lock(&self.state).catalogue.get(name)
+    }
+
+    pub(crate) fn knows_tool(&self, name: &str) -> bool {
+        lock(&self.state).catalogue.tools.get(name).is_some_and(|(_, fresh)| *fresh)
+    }
+
     /// Takes in one page of tools, and gives the names of those whose definitions have changed.
     fn learn_tools(
         &self,
@@ -88,19 +92,19 @@ impl Relay {
     }
 
     /// Asks the server for its tools, in the same revision as the call that needs them.
-    pub(super) fn list_tools(&self, held: &Held) {
+    pub(crate) fn list_tools(&self, call: &Message, caller: &Caller) {
         let mut params = json!({});
-        if held.message.is_modern() {
-            params["_meta"] = json!({ VERSION_KEY: held.message.params()["_meta"][VERSION_KEY], CAPABILITIES_KEY: {} });
+        if call.is_modern() {
+            params["_meta"] = json!({ VERSION_KEY: call.params()["_meta"][VERSION_KEY], CAPABILITIES_KEY: {} });
         }
-        lock(&self.state).catalogue.tools.remove(held.resource.name());
+        lock(&self.state).catalogue.tools.remove(call.params()["name"].as_str().unwrap_or_default());
         for page in 0..MOST_PAGES {
             let (id, request, reply) = self.own_request("tools/list", &params);
             self.forward(&request);
             let reply = reply.recv_timeout(PATIENCE).unwrap_or_default();
             self.settle_own(&id, Json::default);
             let tools = reply["result"]["tools"].as_array().map(Vec::as_slice).unwrap_or_default();
-            match (self.learn_tools(tools, &held.caller, page == 0), reply["result"]["nextCursor"].as_str()) {
+            match (self.learn_tools(tools, caller, page == 0), reply["result"]["nextCursor"].as_str()) {
                 (Ok(_), Some(cursor)) => params["cursor"] = cursor.into(),
                 _ => return,
             }

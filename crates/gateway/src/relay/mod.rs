@@ -5,6 +5,8 @@ mod calls;
 mod catalogue;
 mod replies;
 
+pub(crate) use catalogue::Tool;
+
 use crate::{
     framing::{LARGEST_MESSAGE, Line},
     guard::Guard,
@@ -12,7 +14,7 @@ use crate::{
     message::{self, Fault, INTERNAL_ERROR, INVALID_REQUEST, Message, id_key},
 };
 use argwall_core::{CallId, Finding};
-use argwall_policy::{Call, Caller, Resource, alerts::tell};
+use argwall_policy::{Call, Caller, Gate, Resource, alerts::tell};
 use argwall_store::record::Status;
 use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
@@ -37,6 +39,11 @@ pub type Sink = Box<dyn Fn(&[u8]) + Send + Sync>;
 /// Where a relay sends what it has admitted.
 pub trait Upstream: Send + Sync {
     fn send(&self, message: &[u8]);
+
+    /// Whether it must know a tool's schema to send a call of it.
+    fn needs_schemas(&self) -> bool {
+        false
+    }
 }
 
 pub struct Relay {
@@ -113,6 +120,18 @@ impl Drop for Batch {
     }
 }
 
+/// Logs a call that is refused for its form, and reports any other such message.
+pub(crate) fn record_fault(gate: &Gate, watcher: &str, fault: &Fault, line: &[u8], caller: &Caller) {
+    if memchr::memmem::find(line, b"tools/call").is_none() {
+        return tell(&format!("refused a message from the client: {}", fault.cause));
+    }
+    let resource = Resource::Tool(String::new());
+    let call = Call { method: "tools/call", resource: &resource, arguments: &Json::Null, caller };
+    let mut ticket = gate.open(&call, watcher);
+    ticket.refuse(Finding::error("invalid-message", &fault.cause));
+    gate.finish(ticket, Status::Blocked);
+}
+
 impl Relay {
     pub fn new(guard: Arc<Guard>, client: Sink, asks_client: bool) -> Arc<Self> {
         let own_prefix = format!("argwall-{}-", argwall_store::random(8));
@@ -134,6 +153,11 @@ impl Relay {
 
     pub fn is_idle(&self) -> bool {
         lock(&self.state).waiting.is_empty()
+    }
+
+    /// Whether work goes on that a call handed over to a task.
+    pub(crate) fn has_tasks(&self) -> bool {
+        lock(&self.state).tasks.iter().any(|(_, task)| matches!(task, replies::Task::Working(_)))
     }
 
     pub fn holds_calls(&self) -> bool {
@@ -187,18 +211,16 @@ impl Relay {
     }
 
     fn reject(&self, fault: &Fault, line: &[u8], caller: &Caller, batch: Option<&Arc<Batch>>) {
-        if memchr::memmem::find(line, b"tools/call").is_some() {
-            let (gate, resource) = (&self.guard.gate, Resource::Tool(String::new()));
-            let mut ticket = gate.open(
-                &Call { method: "tools/call", resource: &resource, arguments: &Json::Null, caller },
-                self.guard.watcher(),
-            );
-            ticket.refuse(Finding::error("invalid-message", &fault.cause));
-            gate.finish(ticket, Status::Blocked);
-        } else {
-            tell(&format!("refused a message from the client: {}", fault.cause));
-        }
+        record_fault(&self.guard.gate, self.guard.watcher(), fault, line, caller);
         self.reply(batch, &fault.reply());
+    }
+
+    /// Takes a message that has been parsed already. A fault is answered like any other request.
+    pub(crate) fn client_message(self: &Arc<Self>, message: Message, caller: &Arc<Caller>) {
+        let method: &[u8] = if message.method() == Some("tools/call") { b"tools/call" } else { b"" };
+        if let Err(fault) = self.admit(message, caller, None) {
+            self.reject(&fault, method, caller, None);
+        }
     }
 
     fn admit(

@@ -111,7 +111,10 @@ pub(super) fn protected(write: &[PathBuf], plan: &Plan, guard: &Guard) -> std::r
             .chain(others.map(|name| root.join(name)))
             .collect::<Vec<_>>()
     };
-    let own = [Ok(plan.gate.settings().sources.user().to_owned()), std::env::current_exe()].into_iter().flatten();
+    let own = [Ok(plan.gate.settings().sources.user().to_owned()), std::env::current_exe()]
+        .into_iter()
+        .flatten()
+        .chain(plan.config.clone());
     let existing =
         write.iter().chain([&plan.folder]).flat_map(in_project).chain(own).filter_map(|path| path.canonicalize().ok());
     let mut files: Vec<PathBuf> = existing.filter(|path| write.iter().any(|root| path.starts_with(root))).collect();

@@ -208,6 +208,10 @@ impl Enclosure {
                 memory_bytes: wanted.memory.map(|size| size.value.0).filter(|_| has_limits),
                 processes: wanted.processes.filter(|_| has_limits),
             };
+            let mut secrets = plan.secrets.iter().filter_map(|path| path.canonicalize().ok());
+            if let Some(secret) = secrets.find(|secret| sandbox.read.iter().any(|root| secret.starts_with(root))) {
+                return refused(format!("the server could read the gateway's key in {}. Move it", secret.display()));
+            }
             denials.explain_against(sandbox.clone(), plan.folder.clone());
             Ok(sandbox)
         });

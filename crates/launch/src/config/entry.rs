@@ -109,6 +109,17 @@ fn settings(node: &Node, what: &str, faults: &mut Vec<(usize, String)>) -> Vec<S
         .collect()
 }
 
+fn runs_argwall(words: &[(String, usize)]) -> bool {
+    matches!(words, [(program, _), (run, _), ..] if program_name(program) == "argwall" && run == "run")
+}
+
+/// The address in `argwall run --url`.
+fn guarded_url(words: &[(String, usize)]) -> Option<(String, usize)> {
+    let mut own = words.iter().filter(|_| runs_argwall(words)).take_while(|(word, _)| word != "--");
+    let (word, at) = own.find(|(word, _)| word == "--url" || word.starts_with("--url="))?;
+    word.strip_prefix("--url=").map(|url| (url.to_owned(), *at)).or_else(|| own.next().cloned())
+}
+
 impl Entry {
     /// The map that holds the command and its arguments, the command's field, and theirs.
     pub(crate) fn launch_fields(node: &Node) -> (&Node, Option<&Field>, Option<&Field>) {
@@ -145,7 +156,10 @@ impl Entry {
             }
         }
         let located = |node: &Node| node.text().map(|text| (text.to_owned(), node.span.start));
-        let url = located(node.any(&["url", "serverUrl", "httpUrl", "uri"]))
+        let guarded_url = guarded_url(&words);
+        let command = command.filter(|_| guarded_url.is_none());
+        let url = guarded_url
+            .or_else(|| located(node.any(&["url", "serverUrl", "httpUrl", "uri"])))
             .or_else(|| located(node.get("transport").get("url")));
         let scripts = [(["sh", "-c"], "headersHelper"), (["python", "-c"], "code")]
             .into_iter()
@@ -185,9 +199,16 @@ impl Entry {
 
     /// How many of its words are argwall's own.
     pub fn wrapper(&self) -> Option<usize> {
-        let [(program, _), (run, _), ..] = &self.words[..] else { return None };
-        let end = self.words.iter().position(|(word, _)| word == "--").filter(|&end| end + 1 < self.words.len())?;
-        (program_name(program) == "argwall" && run == "run").then_some(end + 1)
+        let end = self.words.iter().position(|(word, _)| word == "--").filter(|&end| end + 1 < self.words.len());
+        let length = if self.transport == Transport::Remote { Some(self.words.len()) } else { end.map(|end| end + 1) };
+        length.filter(|_| runs_argwall(&self.words))
+    }
+
+    /// A remote server's host. The rest of its URL may hold a key.
+    pub fn host(&self) -> Option<String> {
+        let (url, _) = self.url.as_ref()?;
+        let authority = url.split_once("://").map_or("", |(_, rest)| rest).split(['/', '?', '#']).next()?;
+        authority.rsplit('@').next().map(str::to_owned)
     }
 
     /// The value of one of the wrapper's options.

@@ -4,6 +4,8 @@
 //! byte with nothing stored, whatever else has been edited since. Each edit is kept only if the file then reads as
 //! it should.
 
+mod remote;
+
 use crate::{
     Source,
     config::{Config, Entry, Transport, split_command},
@@ -55,12 +57,15 @@ impl Wrapper {
         let reading = Reading::of(&Start::of_words(&words), grammars);
         let has = |names: &[&str]| reading.commands.iter().any(|command| names.iter().any(|name| command.is(name)));
         let (watch, why) = match entry.transport {
-            Transport::Remote => (None, "a remote server starts no process here; `--hook` adds the policy and the log"),
             Transport::Other => (None, "the client supplies its command"),
             _ if !entry.faults.is_empty() => (None, "the entry cannot be read; see `argwall check`"),
             _ if config.client.name == "vscode-devcontainer" || entry.node.get("remote").scalar() == Some("true") => {
                 (None, "it runs on another machine, which lacks this argwall")
             }
+            Transport::Remote => match remote::obstacle(config, entry).filter(|_| entry.wrapper().is_none()) {
+                Some(why) => (None, why),
+                None => (Some("off"), "a remote server starts no process here"),
+            },
             _ if entry.node.span.is_empty() => (None, "this setting takes no list of arguments"),
             _ if config.client.name == "amazon-q" && words[0].contains(['~', '$']) => {
                 (None, "the client expands its command, but not its arguments")
@@ -78,10 +83,14 @@ impl Wrapper {
         Level { watch, why }
     }
 
+    fn common_words(&self, entry: &Entry, can_confine: bool) -> Vec<String> {
+        let options = self.options.iter().filter(|option| can_confine || !option.starts_with("--sandbox")).cloned();
+        [self.binary.clone(), "run".to_owned(), format!("--name={}", entry.name)].into_iter().chain(options).collect()
+    }
+
     fn words(&self, entry: &Entry, watch: &str) -> Vec<String> {
-        let mut words = vec![self.binary.clone(), "run".to_owned(), format!("--name={}", entry.name)];
-        let options = self.options.iter().filter(|option| watch != "off" || !option.starts_with("--sandbox"));
-        words.extend(options.cloned().chain((watch != "auto").then(|| format!("--watch={watch}"))));
+        let mut words = self.common_words(entry, watch != "off");
+        words.extend((watch != "auto").then(|| format!("--watch={watch}")));
         words.extend(split_command(&entry.words[0].0).map(|_| "--split".to_owned()));
         words.push("--".to_owned());
         words
@@ -111,6 +120,13 @@ fn new_args(source: &Source, command: &Field, list: &str) -> Vec<(usize, String)
         (line, format!("{start}{lead}args = {list}")),
         (line, format!("{start}{indent}args: {list}")),
     ]
+}
+
+/// The text that [`new_args`] added.
+fn args_removal(text: &str, args: &Field) -> Option<Range<usize>> {
+    let before = &text[..args.at];
+    let kept = before.strip_suffix(',').or_else(|| Some(before[..before.rfind('\n')?].trim_end_matches('\r')))?;
+    Some(kept.len()..args.node.span.end)
 }
 
 fn wrappings(source: &Source, entry: &Entry, wrapper: &[String]) -> Vec<Edits> {
@@ -152,9 +168,7 @@ fn unwrappings(source: &Source, entry: &Entry, length: usize) -> Option<Vec<Edit
     let wrapper = first.span.start..items.get(length).map_or(own.span.end, |next| next.span.start);
     let mut removals = vec![wrapper];
     if items.len() == length && text[first.span.end..].starts_with(",\"") {
-        let before = &text[..args.at];
-        let from = before.strip_suffix(',').or_else(|| Some(before[..before.rfind('\n')?].trim_end_matches('\r')));
-        removals.splice(..0, from.map(|kept| kept.len()..args.node.span.end));
+        removals.splice(..0, args_removal(text, args));
     }
     let spellings = [text[own.span.clone()].to_owned(), quoted(own.scalar()?)];
     let mut all: Vec<Edits> = spellings
@@ -176,7 +190,12 @@ fn unwrappings(source: &Source, entry: &Entry, length: usize) -> Option<Vec<Edit
 /// The first attempt after which entry `index` has these words, and every other entry is as it was.
 fn apply(config: &Config, index: usize, attempts: Vec<Edits>, words: &[String]) -> Option<Config> {
     let summary = |entry: &Entry| {
-        (entry.name.clone(), entry.words.iter().map(|(word, _)| word.clone()).collect::<Vec<_>>(), entry.env.len())
+        (
+            entry.name.clone(),
+            entry.words.iter().map(|(word, _)| word.clone()).collect::<Vec<_>>(),
+            entry.env.len() + entry.headers.len(),
+            entry.url.clone().map(|(url, _)| url),
+        )
     };
     let mut expected: Vec<_> = config.entries.iter().map(summary).collect();
     expected[index].1 = words.to_vec();
@@ -196,6 +215,9 @@ fn apply(config: &Config, index: usize, attempts: Vec<Edits>, words: &[String]) 
 pub fn unwrap(config: &Config, index: usize) -> Option<Config> {
     let entry = &config.entries[index];
     let length = entry.wrapper()?;
+    if entry.transport == Transport::Remote {
+        return remote::unwrap(config, index);
+    }
     let words: Vec<String> = entry.words[length..].iter().map(|(word, _)| word.clone()).collect();
     apply(config, index, unwrappings(&config.source, entry, length)?, &words)
 }
@@ -203,6 +225,9 @@ pub fn unwrap(config: &Config, index: usize) -> Option<Config> {
 /// `None` if the entry is written in a way that cannot be edited safely.
 pub fn wrap(config: &Config, index: usize, wrapper: &Wrapper, watch: &str) -> Option<Config> {
     let entry = &config.entries[index];
+    if entry.transport == Transport::Remote {
+        return remote::wrap(config, index, wrapper);
+    }
     let prefix = wrapper.words(entry, watch);
     let words: Vec<String> = prefix.iter().cloned().chain(entry.words.iter().map(|(word, _)| word.clone())).collect();
     apply(config, index, wrappings(&config.source, entry, &prefix), &words)

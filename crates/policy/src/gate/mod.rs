@@ -15,14 +15,15 @@ use crate::{
 };
 use argwall_core::{Finding, Severity, Value, display::brief, secrets::Masker};
 use argwall_store::{
-    Store,
+    Record, Store,
     record::{Request, Status},
     state::{Incident, Subject},
 };
 use serde_json::{Value as Json, json};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Mode {
     #[default]
     Enforce,
@@ -58,7 +59,10 @@ pub struct Gate {
     webhooks: Webhooks,
     credentials: OnceLock<Vec<String>>,
     silent: OnceLock<()>,
+    listener: OnceLock<Listener>,
 }
+
+type Listener = Box<dyn Fn(&Record) + Send + Sync>;
 
 fn unavailable(error: &argwall_store::Error) -> Finding {
     Finding::error("store-unavailable", format!("the call cannot be checked and recorded: {error}"))
@@ -77,6 +81,7 @@ impl Gate {
             webhooks: Webhooks::default(),
             credentials: OnceLock::new(),
             silent: OnceLock::new(),
+            listener: OnceLock::new(),
         })
     }
 
@@ -236,6 +241,7 @@ impl Gate {
             ticket.refuse(Finding::error("store-unavailable", format!("{ran}: {error}")));
         }
         let record = &ticket.record;
+        self.listener.get().into_iter().for_each(|listener| listener(record));
         if let Some(finding) = record.outcome.findings.iter().find(|finding| finding.severity == Severity::Error) {
             let did = if ticket.refusal().is_some() { "blocked" } else { "would have blocked" };
             self.tell(&format!(
@@ -297,6 +303,11 @@ impl Gate {
             });
             self.webhooks.post(url, &alert);
         }
+    }
+
+    /// Has `listener` see each finished record.
+    pub fn listen(&self, listener: impl Fn(&Record) + Send + Sync + 'static) {
+        self.listener.get_or_init(|| Box::new(listener));
     }
 
     /// For a command that reports refusals in its own way.

@@ -1,0 +1,377 @@
+//! Many clients on one server's single stream: gives each request an id of its own, and finds where each of the
+//! server's messages belongs.
+
+use super::{config::Share, response::Outlet, sessions::Mailbox, traces::Span};
+use crate::{
+    lock,
+    message::{self, Head, INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, Message, id_key, splice},
+    relay::MOST_WAITING,
+};
+use argwall_policy::Caller;
+use serde_json::{Value as Json, json};
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    sync::{Arc, Mutex},
+    time::Instant,
+};
+
+const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
+const TOKEN: [&str; 3] = ["params", "_meta", "progressToken"];
+const MOST_TASKS: usize = 4096;
+const MOST_SUBSCRIPTIONS: usize = 10_000;
+
+pub(super) struct Switchboard {
+    /// `Session` if only one client can ever be on it.
+    share: Share,
+    state: Mutex<State>,
+}
+
+/// Who sent a message.
+#[derive(Clone)]
+pub(super) struct Sender {
+    pub caller: Arc<Caller>,
+    /// `None` in the revisions with no sessions.
+    pub mailbox: Option<Arc<Mailbox>>,
+}
+
+struct State {
+    next: u64,
+    routes: BTreeMap<u64, Route>,
+    mailboxes: HashMap<usize, Arc<Mailbox>>,
+    subscribers: HashMap<String, Vec<Sender>>,
+    tasks: VecDeque<(String, u64, Origin)>,
+    /// The client's last `logging/setLevel`, for a new process.
+    level: Option<(Json, Sender)>,
+    used: Instant,
+}
+
+#[derive(Clone)]
+struct Origin {
+    sender: Sender,
+    /// The client's own progress token, as it spelled it.
+    token: Option<Vec<u8>>,
+}
+
+/// A request that waits for its reply.
+struct Route {
+    /// The client's own id, as it spelled it.
+    id: Vec<u8>,
+    origin: Origin,
+    outlet: Outlet,
+    kind: Kind,
+    span: Option<Span>,
+}
+
+#[derive(PartialEq)]
+enum Kind {
+    Listen,
+    Subscribe(String),
+    /// It may be answered with a task.
+    Call,
+    Other,
+}
+
+impl Sender {
+    fn has(&self, mailbox: &Arc<Mailbox>) -> bool {
+        self.mailbox.as_ref().is_some_and(|own| Arc::ptr_eq(own, mailbox))
+    }
+
+    fn is(&self, other: &Sender) -> bool {
+        other.mailbox.as_ref().is_some_and(|mailbox| self.has(mailbox))
+    }
+}
+
+fn key_of(mailbox: &Arc<Mailbox>) -> usize {
+    Arc::as_ptr(mailbox).addr()
+}
+
+pub(super) fn cancellation(number: u64) -> Json {
+    json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": number } })
+}
+
+fn request(method: &str, params: &Json) -> Json {
+    json!({ "jsonrpc": "2.0", "id": 0, "method": method, "params": params })
+}
+
+impl Switchboard {
+    pub fn new(share: Share) -> Arc<Self> {
+        let state = State {
+            next: 0,
+            routes: BTreeMap::new(),
+            mailboxes: HashMap::new(),
+            subscribers: HashMap::new(),
+            tasks: VecDeque::new(),
+            level: None,
+            used: Instant::now(),
+        };
+        Arc::new(Self { share, state: Mutex::new(state) })
+    }
+
+    pub fn join(&self, mailbox: &Arc<Mailbox>) {
+        lock(&self.state).mailboxes.insert(key_of(mailbox), mailbox.clone());
+    }
+
+    /// Forgets a session, and gives what the server must be told of that.
+    pub fn leave(&self, mailbox: &Arc<Mailbox>) -> Vec<(Json, Sender)> {
+        let state = &mut *lock(&self.state);
+        state.mailboxes.remove(&key_of(mailbox));
+        let left = state.routes.extract_if(.., |_, route| route.origin.sender.has(mailbox));
+        let mut farewells: Vec<_> = left.map(|(number, route)| (cancellation(number), route.origin.sender)).collect();
+        state.subscribers.retain(|uri, senders| {
+            let own = senders.extract_if(.., |sender| sender.has(mailbox)).last().filter(|_| senders.is_empty());
+            farewells.extend(own.map(|sender| (request("resources/unsubscribe", &json!({ "uri": uri })), sender)));
+            !senders.is_empty()
+        });
+        farewells
+    }
+
+    /// What a new process must be told to stand where the old one did.
+    pub fn standing_requests(&self) -> Vec<(Json, Sender)> {
+        let state = lock(&self.state);
+        let subscription = |(uri, senders): (&String, &Vec<Sender>)| {
+            Some((request("resources/subscribe", &json!({ "uri": uri })), senders.first()?.clone()))
+        };
+        state.subscribers.iter().filter_map(subscription).chain(state.level.clone()).collect()
+    }
+
+    /// When it was last used, unless it is still in use.
+    pub fn idle_since(&self) -> Option<Instant> {
+        let state = lock(&self.state);
+        let is_watching = |sender: &Sender| sender.mailbox.as_ref().is_some_and(|mailbox| mailbox.is_open());
+        (state.routes.is_empty() && !state.subscribers.values().flatten().any(is_watching)).then_some(state.used)
+    }
+
+    pub fn has_sessions(&self) -> bool {
+        !lock(&self.state).mailboxes.is_empty()
+    }
+
+    pub fn touch(&self) {
+        lock(&self.state).used = Instant::now();
+    }
+
+    pub fn owes_replies(&self) -> bool {
+        lock(&self.state).routes.values().any(|route| route.kind != Kind::Listen)
+    }
+
+    pub fn is_awaited_by(&self, mailbox: &Arc<Mailbox>) -> bool {
+        lock(&self.state).routes.values().any(|route| route.origin.sender.has(mailbox) && route.outlet.is_open())
+    }
+
+    /// Gives a request its number. `None` if it has been answered here.
+    pub fn connect(&self, message: &mut Message, sender: &Sender, outlet: &Outlet, span: Option<Span>) -> Option<u64> {
+        let id = splice::find(&message.raw, &["id"]).unwrap_or(b"null").to_vec();
+        let has_token = !message.params()["_meta"]["progressToken"].is_null();
+        let token = has_token.then(|| splice::find(&message.raw, &TOKEN).map(<[u8]>::to_vec)).flatten();
+        let mut state = lock(&self.state);
+        let kind = match state.admit(message, sender, self.share) {
+            Ok(kind) => kind,
+            Err((reply, code)) => {
+                outlet.reply(splice::replace(&reply, &["id"], &id), code);
+                return None;
+            }
+        };
+        (state.next, state.used) = (state.next + 1, Instant::now());
+        let (number, origin) = (state.next, Origin { sender: sender.clone(), token });
+        state.routes.insert(number, Route { id, origin, outlet: outlet.clone(), kind, span });
+        drop(state);
+        let text = number.to_string();
+        message.raw = splice::replace(&message.raw, &["id"], text.as_bytes()).into();
+        message.json["id"] = number.into();
+        if has_token {
+            message.raw = splice::replace(&message.raw, &TOKEN, text.as_bytes()).into();
+            message.json["params"]["_meta"]["progressToken"] = number.into();
+        }
+        Some(number)
+    }
+
+    /// Gives whether the request was still waiting.
+    pub fn disconnect(&self, number: u64) -> bool {
+        lock(&self.state).routes.remove(&number).is_some()
+    }
+
+    /// Gives whether a notification or an answer goes on to the server, and makes it fit for that.
+    pub fn passes(&self, message: &mut Message, sender: &Sender) -> bool {
+        match message.method() {
+            // The gateway has said this already, and in the other era a closed stream is the cancellation.
+            Some("notifications/initialized") => false,
+            Some("notifications/cancelled") => {
+                let (wanted, mut state) = (id_key(&message.params()["requestId"]), lock(&self.state));
+                let has_id = |route: &Route| serde_json::from_slice(&route.id).is_ok_and(|id| id_key(&id) == wanted);
+                let found =
+                    state.routes.extract_if(.., |_, route| route.origin.sender.is(sender) && has_id(route)).next();
+                found.map(|(number, _)| message.json["params"]["requestId"] = number.into()).is_some() && {
+                    message.rewrite();
+                    true
+                }
+            }
+            // Only a client that has a process to itself is ever asked anything.
+            None | Some("notifications/progress") => self.share == Share::Session,
+            Some(_) => self.share != Share::All,
+        }
+    }
+
+    /// Ends the requests that only listen, as the protocol asks of a server that shuts down.
+    pub fn end_listening(&self) -> Vec<(Json, Sender)> {
+        let state = &mut *lock(&self.state);
+        let end = |(number, route): (u64, Route)| {
+            let id: Json = serde_json::from_slice(&route.id).unwrap_or_default();
+            route
+                .outlet
+                .reply(message::result(&id, &json!({ "resultType": "complete", "_meta": { SUBSCRIPTION: id } })), None);
+            (cancellation(number), route.origin.sender)
+        };
+        state.routes.extract_if(.., |_, route| route.kind == Kind::Listen).map(end).collect()
+    }
+
+    /// Takes one of the server's messages. Gives the answer, if it is a request that no client will see.
+    pub fn route(&self, line: &[u8]) -> Option<Vec<u8>> {
+        let head: Head = serde_json::from_slice(line).ok()?;
+        let Some(method) = head.method.as_deref() else {
+            self.reply(&head, line);
+            return None;
+        };
+        let state = lock(&self.state);
+        if head.id.is_null() {
+            state.notify(method, line, self.share);
+            None
+        } else if method == "ping" {
+            Some(message::result(&head.id, &json!({})))
+        } else if self.share == Share::Session && !state.mailboxes.is_empty() {
+            state.tell_newest(line);
+            None
+        } else {
+            Some(message::error(&head.id, METHOD_NOT_FOUND, "the client has no capability for this request"))
+        }
+    }
+
+    fn reply(&self, head: &Head, line: &[u8]) -> Option<()> {
+        let (number, mut state) = (head.id.as_u64().or_else(|| head.id.as_str()?.parse().ok())?, lock(&self.state));
+        let mut route = state.routes.remove(&number)?;
+        state.used = Instant::now();
+        let code =
+            head.error.map(|error| splice::read(error.get().as_bytes(), &["code"]).as_i64().unwrap_or(INTERNAL_ERROR));
+        let result = head.result.map_or(&[][..], |result| result.get().as_bytes());
+        match &route.kind {
+            Kind::Subscribe(uri) if code.is_none() => {
+                let senders = state.subscribers.entry(uri.clone()).or_default();
+                senders.retain(|known| !known.is(&route.origin.sender));
+                senders.push(route.origin.sender.clone());
+            }
+            Kind::Call if memchr::memmem::find(result, b"\"taskId\"").is_some() => {
+                let task = [&["task", "taskId"][..], &["taskId"]].map(|path| splice::read(result, path));
+                state
+                    .tasks
+                    .extend(task.iter().find_map(|id| Some((id.as_str()?.to_owned(), number, route.origin.clone()))));
+                let excess = state.tasks.len().saturating_sub(MOST_TASKS);
+                state.tasks.drain(..excess);
+            }
+            _ => {}
+        }
+        drop(state);
+        let mut reply = splice::replace(line, &["id"], &route.id);
+        if route.kind == Kind::Listen {
+            reply = splice::replace(&reply, &["result", "_meta", SUBSCRIPTION], &route.id);
+        }
+        route.outlet.reply(reply, code);
+        route.span.take()?.end(code, splice::find(result, &["isError"]) == Some(b"true"));
+        Some(())
+    }
+}
+
+impl State {
+    /// The error is a reply that needs no server, with its code.
+    fn admit(&mut self, message: &Message, sender: &Sender, share: Share) -> Result<Kind, (Vec<u8>, Option<i64>)> {
+        let refuse = |code, text: &str| Err((message::error(&Json::Null, code, text), Some(code)));
+        let done = || Err((message::result(&Json::Null, &json!({})), None));
+        let (params, uri) = (message.params(), || message.params()["uri"].as_str().unwrap_or_default().to_owned());
+        let owns_task = || {
+            self.tasks
+                .iter()
+                .any(|(id, _, origin)| params["taskId"] == **id && origin.sender.caller.id == sender.caller.id)
+        };
+        match message.method().unwrap_or_default() {
+            _ if self.routes.len() >= MOST_WAITING => refuse(
+                INTERNAL_ERROR,
+                &format!("Blocked by argwall (unavailable): {MOST_WAITING} requests are in flight."),
+            ),
+            "subscriptions/listen" => Ok(Kind::Listen),
+            "resources/subscribe" if self.subscribers.len() >= MOST_SUBSCRIPTIONS => refuse(
+                INTERNAL_ERROR,
+                &format!("Blocked by argwall (unavailable): there are {MOST_SUBSCRIPTIONS} subscriptions."),
+            ),
+            "resources/subscribe" => Ok(Kind::Subscribe(uri())),
+            "resources/unsubscribe" => {
+                let mut senders = self.subscribers.remove(&uri()).unwrap_or_default();
+                senders.retain(|known| !known.is(sender));
+                if senders.is_empty() {
+                    return Ok(Kind::Other);
+                }
+                self.subscribers.insert(uri(), senders);
+                done()
+            }
+            "logging/setLevel" if share == Share::All => done(),
+            "logging/setLevel" => {
+                self.level = Some((request("logging/setLevel", params), sender.clone()));
+                Ok(Kind::Other)
+            }
+            method if method.starts_with("tasks/") && share == Share::All && !owns_task() => refuse(
+                INVALID_PARAMS,
+                "Blocked by argwall (identity): on a shared server, a caller can only name its own tasks.",
+            ),
+            _ => Ok(if message.is_call() { Kind::Call } else { Kind::Other }),
+        }
+    }
+
+    /// A stdio server does not say which request a message belongs to, so it goes with the newest.
+    fn tell_newest(&self, line: &[u8]) {
+        let open = self.routes.values().rev().filter(|route| route.kind != Kind::Listen && route.outlet.is_open());
+        let newest = open.clone().find(|route| route.kind == Kind::Call).or(open.clone().next());
+        if !newest.is_some_and(|route| route.outlet.send(line)) {
+            self.mailboxes.values().for_each(|mailbox| mailbox.send(line));
+        }
+    }
+
+    fn notify(&self, method: &str, line: &[u8], share: Share) -> Option<()> {
+        let field = |name| splice::read(line, &["params", name]);
+        let tagged = ["params", "_meta", SUBSCRIPTION];
+        if let Some(number) = splice::read(line, &tagged).as_u64() {
+            let route = self.routes.get(&number)?;
+            return route.outlet.send(&splice::replace(line, &tagged, &route.id)).then_some(());
+        }
+        match method {
+            "notifications/progress" => {
+                let number = field("progressToken").as_u64()?;
+                let (route, task) = (self.routes.get(&number), || self.tasks.iter().find(|task| task.1 == number));
+                let origin = route.map(|route| &route.origin).or_else(|| Some(&task()?.2))?;
+                let line = splice::replace(line, &["params", "progressToken"], origin.token.as_ref()?);
+                match route {
+                    Some(route) => _ = route.outlet.send(&line),
+                    None => origin.sender.mailbox.as_ref()?.send(&line),
+                }
+            }
+            "notifications/resources/updated" => {
+                // An update may name a part of the resource that was subscribed to.
+                let uri = field("uri");
+                let covers = |subscribed: &str| {
+                    let rest = uri.as_str().and_then(|uri| uri.strip_prefix(subscribed.trim_end_matches('/')));
+                    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '?', '#']))
+                };
+                let senders =
+                    self.subscribers.iter().filter(|(known, _)| covers(known)).flat_map(|(_, senders)| senders);
+                let mut told: HashMap<_, _> =
+                    senders.flat_map(|sender| &sender.mailbox).map(|own| (key_of(own), own)).collect();
+                told.extend(self.mailboxes.iter().filter(|_| share == Share::Session).map(|(key, own)| (*key, own)));
+                told.values().for_each(|mailbox| mailbox.send(line));
+            }
+            "notifications/tasks/status" if share != Share::Session => {
+                let id = field("taskId");
+                self.tasks.iter().find(|task| id == task.0)?.2.sender.mailbox.as_ref()?.send(line);
+            }
+            _ if method.ends_with("/list_changed") => self.mailboxes.values().for_each(|mailbox| mailbox.send(line)),
+            // It may tell of another caller's work.
+            _ if share == Share::All => {}
+            _ => self.tell_newest(line),
+        }
+        Some(())
+    }
+}
