@@ -88,10 +88,14 @@ impl Text {
 
     /// The words with a space between them, as `ssh` and `eval` join theirs.
     pub(crate) fn join(words: &[Text]) -> Self {
+        Self::join_with(words, b' ')
+    }
+
+    pub(crate) fn join_with(words: &[Text], joint: u8) -> Self {
         let mut joined = Self::default();
         for word in words {
             if !joined.is_empty() {
-                joined.push(b' ', joined.span().end);
+                joined.push(joint, joined.span().end);
             }
             joined.bytes.extend(&word.bytes);
             joined.at.extend(&word.at);

@@ -33,6 +33,7 @@ pub struct Grammar {
 pub struct Command {
     pub style: Style,
     pub abbreviations: bool,
+    pub(crate) ignore_case: bool,
     pub permute: bool,
     pub end: Vec<String>,
     pub plus: bool,
@@ -65,6 +66,7 @@ struct CommandFile {
     names: Vec<String>,
     style: Option<Style>,
     abbreviations: Option<bool>,
+    ignore_case: Option<bool>,
     permute: Option<bool>,
     end: Option<Vec<String>>,
     plus: bool,
@@ -140,6 +142,7 @@ impl Command {
         let mut command = Self {
             style: file.style.or(parent.map(|p| p.style)).unwrap_or_default(),
             abbreviations: file.abbreviations.or(parent.map(|p| p.abbreviations)).unwrap_or(false),
+            ignore_case: file.ignore_case.or(parent.map(|p| p.ignore_case)).unwrap_or(false),
             permute: file.permute.unwrap_or(true),
             end: file.end.clone().or(parent.map(|p| p.end.clone())).unwrap_or_else(|| vec!["--".to_owned()]),
             plus: file.plus,
@@ -169,6 +172,7 @@ impl Command {
         static UNKNOWN: Command = Command {
             style: Style::Words,
             abbreviations: false,
+            ignore_case: false,
             permute: true,
             end: Vec::new(),
             plus: false,

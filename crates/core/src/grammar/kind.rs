@@ -46,6 +46,8 @@ pub enum Kind {
 pub struct Custom {
     pub base: Kind,
     pub active: Vec<Active>,
+    /// The word is read after the operand before it, with this byte between them.
+    pub(crate) joins: Option<u8>,
 }
 
 /// Syntax with no dash.
@@ -57,6 +59,17 @@ pub struct Active {
     pub does: String,
     pub unconfirmed: bool,
     pub then: Option<Kind>,
+    pub(crate) only: Option<Condition>,
+}
+
+/// What a command's options must be for a syntax to be active. Each names an option, as `-f` or `-f=value`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Condition {
+    With(String),
+    Without(String),
+    /// It stands before the word, and no earlier word of the same option has used it up.
+    After(String),
 }
 
 #[derive(Debug)]
@@ -72,6 +85,7 @@ pub struct Operand {
 #[serde(deny_unknown_fields)]
 pub(super) struct KindFile {
     base: Option<String>,
+    joins: Option<char>,
     #[serde(default)]
     active: Vec<ActiveFile>,
 }
@@ -86,6 +100,7 @@ struct ActiveFile {
     #[serde(default)]
     unconfirmed: bool,
     then: Option<String>,
+    only: Option<Condition>,
 }
 
 impl Pattern {
@@ -188,9 +203,14 @@ impl Kinds<'_> {
                 does: entry.does.clone().unwrap_or_else(|| "has a meaning of its own".to_owned()),
                 unconfirmed: entry.unconfirmed,
                 then: entry.then.as_ref().map(|then| self.get_within(then, depth)).transpose()?,
+                only: entry.only.clone(),
             });
         }
-        let custom = Arc::new(Custom { base: self.get_within(file.base.as_deref().unwrap_or(""), depth)?, active });
+        let joins = file.joins.map(|joint| u8::try_from(joint).ok().filter(u8::is_ascii));
+        let joins =
+            joins.map(|joint| joint.ok_or_else(|| format!("the kind `{name}` must join with ASCII"))).transpose()?;
+        let base = self.get_within(file.base.as_deref().unwrap_or(""), depth)?;
+        let custom = Arc::new(Custom { base, active, joins });
         self.resolved.insert(name.to_owned(), custom.clone());
         Ok(custom)
     }

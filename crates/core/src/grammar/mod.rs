@@ -5,6 +5,7 @@ mod kind;
 mod option;
 
 pub use file::{Command, Example, Grammar, Style};
+pub(crate) use kind::Condition;
 pub use kind::{Active, Kind, Language, Operand};
 pub use option::{Effect, OptionSpec, Options, Takes};
 

@@ -1,12 +1,47 @@
 //! Reads the inside of a word: scripts, wrapped commands, variables and syntax with no dash.
 
-use super::{Meaning, Reader};
+use super::{Command, Meaning, OptionUse, Reader};
 use crate::{
     Rule, Text, code,
     environment::{self, Effect},
-    grammar::{Kind, Language, file_name},
+    grammar::{Condition, Kind, Language, file_name},
     shell,
 };
+
+impl OptionUse {
+    fn is_named(&self, name: &str) -> bool {
+        self.name == name || self.names.iter().any(|known| known == name)
+    }
+
+    /// `wanted` is `-f`, or `-f=value`.
+    fn is(&self, wanted: &str) -> bool {
+        let Some((name, value)) = wanted.split_once('=') else { return self.is_named(wanted) };
+        self.is_named(name) && self.value.as_ref().is_some_and(|(text, _)| text.bytes() == value.as_bytes())
+    }
+}
+
+impl Command {
+    fn meets(&self, condition: &Condition, word: &Text) -> bool {
+        match condition {
+            Condition::With(wanted) => self.options.iter().any(|option| option.is(wanted)),
+            Condition::Without(wanted) => !self.options.iter().any(|option| option.is(wanted)),
+            Condition::After(wanted) => {
+                let count = self.options.partition_point(|option| option.span.start < word.span().start);
+                let mut before = self.options.iter().take(count).rev().peekable();
+                let own =
+                    before.next_if(|last| last.value.as_ref().is_some_and(|(text, _)| text.span() == word.span()));
+                let mut unused = before.take_while(|option| own.is_none_or(|own| !option.is_named(&own.name)));
+                unused.any(|option| option.is(wanted))
+            }
+        }
+    }
+
+    /// The operand before `word`, the joint, and `word`.
+    fn joined(&self, word: &Text, joint: u8) -> Option<Text> {
+        let before = self.operands().map(|(text, _)| text).take_while(|text| text.span() != word.span()).last()?;
+        Some(Text::join_with(&[before.clone(), word.clone()], joint))
+    }
+}
 
 impl Reader<'_> {
     /// `words` is one word, or several if the kind takes the rest. `command` is the one that reads them.
@@ -30,9 +65,16 @@ impl Reader<'_> {
                 self.command(&[&[name], words].concat(), &[], false);
             }
             Kind::Custom(custom) => {
+                let joined = custom.joins.and_then(|joint| self.reading.commands.get(command)?.joined(word, joint));
+                let (word, words) = joined.as_ref().map_or((word, words), |all| (all, std::slice::from_ref(all)));
                 let text = word.aligned();
                 for active in &custom.active {
-                    for range in active.find(&text) {
+                    let (found, reader) = (active.find(&text), self.reading.commands.get(command));
+                    let is_off = |only| reader.is_some_and(|reader| !reader.meets(only, word));
+                    if found.is_empty() || active.only.as_ref().is_some_and(is_off) {
+                        continue;
+                    }
+                    for range in found {
                         if let Some(then) = &active.then {
                             self.by_kind(then, &[word.slice(range)], command);
                         } else {

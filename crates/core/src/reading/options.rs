@@ -46,7 +46,13 @@ fn could_be_name(name: &str) -> bool {
 
 impl<'g> Table<'g> {
     fn exact(&self, name: &str) -> Option<&'g OptionSpec> {
-        self.options.iter().find_map(|options| options.exact(name))
+        let in_any_case = || self.spellings().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, spec)| spec);
+        let as_written = self.options.iter().find_map(|options| options.exact(name));
+        as_written.or_else(|| self.command.ignore_case.then(in_any_case)?)
+    }
+
+    fn spellings(&self) -> impl Iterator<Item = (&'g str, &'g OptionSpec)> {
+        self.options.iter().flat_map(|options| options.iter())
     }
 
     fn listed(&self, name: &str) -> Option<&'g OptionSpec> {
@@ -55,8 +61,9 @@ impl<'g> Table<'g> {
 
     /// Grammars are not complete, so of several candidates the gravest is assumed.
     fn abbreviated(&self, name: &str) -> Option<&'g OptionSpec> {
-        let all = self.options.iter().flat_map(|options| options.iter());
-        all.filter(|(long, _)| long.starts_with(name))
+        let begins = |head: &str| head == name || (self.command.ignore_case && head.eq_ignore_ascii_case(name));
+        self.spellings()
+            .filter(|(long, _)| long.get(..name.len()).is_some_and(begins))
             .max_by_key(|(long, spec)| (spec.effect, *long))
             .map(|(_, spec)| spec)
     }
@@ -87,7 +94,8 @@ impl<'g> Table<'g> {
         let negation = || self.exact(&format!("--{}", name.strip_prefix("--no-")?));
         let negated = spec.is_none() && negation().is_some();
         let abbreviates = self.command.abbreviations && !bare.is_empty();
-        let spec = spec.or_else(negation).or_else(|| abbreviates.then(|| self.abbreviated(name))?);
+        let one_dash = || (self.command.style == Style::Go).then(|| self.abbreviated(&format!("-{bare}")))?;
+        let spec = spec.or_else(negation).or_else(|| abbreviates.then(|| self.abbreviated(name).or_else(one_dash))?);
         // With no grammar, `-m some text` may be `-m` with its value attached.
         let short = dashes == 1 && self.options.is_empty() && bare.starts_with(|c: char| c.is_ascii_alphabetic());
         let length = if short { bare.find(char::is_whitespace).unwrap_or(bare.len()) } else { bare.len() };

@@ -38,6 +38,8 @@ fn a_users_grammar_wins_and_a_faulty_one_names_its_fault() {
         ("names = ['x']\noperands = ['nothing']", "no kind `nothing`"),
         ("names = ['x']\n[options]\nharmless = 'quiet'", "not an option's name"),
         ("names = ['x']\noperands = ['k']\n[kinds.k]\nactive = [{ pattern = '(' }]", "pattern `(`"),
+        ("names = ['x']\noperands = ['k']\n[kinds.k]\njoins = 'é'", "must join with ASCII"),
+        ("names = ['x']\n[kinds.k]\nactive = [{ pattern = 'a', only.near = '-f' }]", "near"),
     ] {
         let error = grammars.add("bad.toml", text).unwrap_err().to_string();
         assert!(error.contains("bad.toml") && error.contains(cause), "{error}");
