@@ -4,7 +4,7 @@ use crate::{
     Rule, Span, Start,
     display::brief,
     environment,
-    grammar::{Effect, Language},
+    grammar::{self, Effect, Language},
     origin::Occurrence,
     reading::{Command, Mark, Meaning, OptionUse, Reading},
     shell::Syntax,
@@ -43,6 +43,28 @@ fn is_atom(text: &str) -> bool {
     let text = text.trim();
     text.chars().all(|c| c.is_ascii_digit() || "+-.,:x% ".contains(c))
         || text.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c))
+}
+
+/// Sizes and places for an ffmpeg filter, such as `iw/2:-2:flags=lanczos`. Other words are left out: a further value
+/// can name a file, even by its position alone.
+fn is_geometry(text: &str) -> bool {
+    const WORDS: &str = "w h x y a n t iw ih ow oh sar dar hsub vsub width height in_w in_h out_w out_h main_w main_h \
+        overlay_w overlay_h min max trunc floor ceil round abs mod if gt gte lt lte force_original_aspect_ratio \
+        decrease increase force_divisible_by flags lanczos bicubic bilinear neighbor area spline";
+    let is_term = |term: &str| {
+        term.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+            || WORDS.split_whitespace().any(|word| word.eq_ignore_ascii_case(term))
+    };
+    text.split(|c| "+-*/(),:='\\ ".contains(c)).all(is_term)
+}
+
+/// Only an option that names its output is sure to write a file. `--force` may act on a branch or a cluster.
+fn danger_of(option: &OptionUse) -> Option<&'static str> {
+    let names_output = option.value.as_ref().is_some_and(|(_, kind)| matches!(kind.base(), grammar::Kind::Output));
+    match option.effect? {
+        Effect::Writes if !names_output => Some("writes, changes or deletes data"),
+        effect => effect.danger(),
+    }
 }
 
 impl<'a> Marks<'a> {
@@ -110,7 +132,7 @@ impl<'a> Marks<'a> {
             }
             Meaning::Option(index) => {
                 let option = command.options.get(*index).filter(|option| self.makes(occurrence, option))?;
-                let danger = option.effect.and_then(Effect::danger);
+                let danger = danger_of(option);
                 if option.effect == Some(Effect::Harmless) {
                     return None;
                 }
@@ -138,14 +160,17 @@ impl<'a> Marks<'a> {
             }
             Meaning::Code(language) => {
                 let is_shell = matches!(language, Language::Cmd | Language::PowerShell);
-                let blank = occurrence
-                    .within(&mark.span)
-                    .all(|part| self.start.slice(part).iter().all(|b| b" \t\0".contains(b)));
+                let is_only = |allowed: fn(&u8) -> bool| {
+                    occurrence.within(&mark.span).all(|part| self.start.slice(part).iter().all(allowed))
+                };
+                let blank = is_only(|b| b" \t\0".contains(b));
+                let stays_in_filter = || is_only(|b| b.is_ascii_alphabetic() || b":=_".contains(b));
+                let lists_sizes = *language == Language::Filter && stays_in_filter() && is_geometry(&value.text);
                 // One letter is a whole command to sed, and one name is a command to a shell.
                 let acts = (*language == Language::Sed
                     && matches!(value.text.trim(), "e" | "w" | "r" | "W" | "R" | "ge" | "eg"))
                     || (is_shell && covered);
-                if blank || (is_atom(&value.text) && !acts) {
+                if blank || lists_sizes || (is_atom(&value.text) && !acts) {
                     return None;
                 }
                 let rule = if is_shell { Rule::Shell } else { Rule::Code };
