@@ -1,6 +1,5 @@
 """The clients and clocks that the benchmarks share."""
 
-import http.client
 import json
 import os
 import signal
@@ -9,14 +8,26 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
+
+import httptools
 
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = ROOT / "target/peers"
 ARGWALL = str(ROOT / "target/release/argwall")
 SERVER = [str(PEERS / "current/bin/python"), "-S", str(ROOT / "bench/echo_server.py")]
+GUARD = [ARGWALL, "run", "--"]
+NODE = PEERS / "bench-node/node_modules/.bin"
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
+
+
+KEY = "a-key-for-the-benchmark-only"
+
+
+def show(name: str, value: float, unit: str) -> None:
+    print(f"{name:66} {value:10.3f} {unit}", flush=True)
 
 
 def timed(action: Callable[[], object], times: int) -> float:
@@ -47,6 +58,46 @@ def resident(pid: int) -> float:
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4096 / 2**20 + sum(map(resident, children))
 
 
+class Connection:
+    """HTTP with a parser in C. Python's own client takes longer for a request than argwall does."""
+
+    def __init__(self, port: int, path: str) -> None:
+        self.socket, self.parser = socket.create_connection(("127.0.0.1", port)), httptools.HttpResponseParser(self)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.body, self.is_whole, self.session = b"", False, b""
+        self.head = (
+            f" {path} HTTP/1.1\r\nhost: 127.0.0.1:{port}\r\nauthorization: Bearer {KEY}\r\n"
+            "content-type: application/json\r\naccept: application/json, text/event-stream\r\n"
+        ).encode()
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if name.lower() == b"mcp-session-id":
+            self.session = b"mcp-session-id: %s\r\n" % value
+
+    def on_body(self, body: bytes) -> None:
+        self.body += body
+
+    def on_message_complete(self) -> None:
+        self.is_whole = True
+
+    def send(self, body: bytes, method: bytes = b"POST") -> None:
+        self.body, self.is_whole = b"", False
+        self.socket.sendall(b"%s%s%scontent-length: %d\r\n\r\n%s" % (method, self.head, self.session, len(body), body))
+
+    def read(self) -> bool:
+        """Takes what has arrived, and gives whether the response is whole."""
+        received = self.socket.recv(65536)
+        assert received, "the connection was closed"
+        self.parser.feed_data(received)
+        return self.is_whole
+
+    def exchange(self, message: dict[str, Any]) -> Any:
+        self.send(json.dumps({"jsonrpc": "2.0", **message}).encode())
+        while not self.read():
+            pass
+        return json.loads(self.body[self.body.index(b"{") :]) if "id" in message else None
+
+
 class Client:
     """Over stdio or, given a port, over Streamable HTTP."""
 
@@ -64,20 +115,14 @@ class Client:
         self.connect()
 
     def connect(self) -> None:
-        self.number, self.connection = 0, http.client.HTTPConnection("127.0.0.1", self.port)
-        self.headers = {"content-type": "application/json", "accept": "application/json, text/event-stream"}
+        self.number, self.connection = 0, Connection(self.port, self.path) if self.port else None
         self.request("initialize", HELLO)
         self.exchange({"method": "notifications/initialized"})
 
     def exchange(self, message: dict[str, Any]) -> Any:
+        if self.connection:
+            return self.connection.exchange(message)
         body = json.dumps({"jsonrpc": "2.0", **message}).encode()
-        if self.port:
-            self.connection.request("POST", self.path, body, self.headers)
-            response = self.connection.getresponse()
-            if session := response.getheader("mcp-session-id"):
-                self.headers["mcp-session-id"] = session
-            text = response.read()
-            return json.loads(text[text.index(b"{") :]) if "id" in message else None
         assert self.process.stdin and self.process.stdout
         self.process.stdin.write(body + b"\n")
         self.process.stdin.flush()
@@ -95,3 +140,12 @@ class Client:
     def close(self) -> None:
         os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+
+
+def round_trips(clients: dict[str, Client], calls: int, tools: Optional[dict[str, str]] = None) -> None:
+    """The contenders take turns, so that a drift of the machine falls on all alike."""
+    echoes = {name: partial(one.call, (tools or {}).get(name, "echo"), text="hello") for name, one in clients.items()}
+    rounds = [{name: timed(echo, calls) for name, echo in echoes.items()} for _ in range(30)]
+    for name, client in clients.items():
+        median = statistics.median(one[name] for one in rounds)
+        show(f"round trip, {name} ({resident(client.process.pid):.1f} MiB)", median, "ms")

@@ -46,4 +46,5 @@ for line in sys.stdin:
             if result or request["method"] == "ping"
             else {"error": {"code": -32601, "message": "no"}}
         )
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **known}), flush=True)
+        sys.stdout.write(json.dumps({"jsonrpc": "2.0", "id": request["id"], **known}) + "\n")
+        sys.stdout.flush()

@@ -1,9 +1,7 @@
 """Measures argwall beside its peers. `docs/performance.md` gives the method."""
 
-import functools
 import json
 import os
-import shlex
 import shutil
 import statistics
 import subprocess
@@ -11,30 +9,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from clients import ARGWALL, PEERS, ROOT, SERVER, Client, resident, run, timed
-
-GUARD = [ARGWALL, "run", "--"]
-NODE = PEERS / "bench-node/node_modules/.bin"
-
-
-def show(name: str, value: float, unit: str) -> None:
-    print(f"{name:58} {value:10.3f} {unit}", flush=True)
-
-
-def round_trips(clients: dict[str, Client], tools: dict[str, str], calls: int) -> dict[str, float]:
-    """The contenders take turns, so that a drift of the machine falls on all alike."""
-    rounds = [
-        {
-            name: timed(functools.partial(client.call, tools.get(name, "echo"), text="hello"), calls)
-            for name, client in clients.items()
-        }
-        for _ in range(10)
-    ]
-    medians = {name: statistics.median(one[name] for one in rounds) for name in clients}
-    for name, client in clients.items():
-        show(f"round trip, {name} ({resident(client.process.pid):.1f} MiB)", medians[name], "ms")
-        client.close()
-    return medians
+from clients import ARGWALL, GUARD, NODE, PEERS, ROOT, SERVER, Client, round_trips, run, show, timed
+from gateways import peers, serve
+from scale import scale
 
 
 def guard() -> None:
@@ -49,62 +26,31 @@ def guard() -> None:
         "argwall": Client(GUARD + SERVER),
         "argwall, 1,000 rules": Client([ARGWALL, "run", "--policy", "rules.yaml", "--", *SERVER]),
     }
-    round_trips(clients, {}, 1000)
+    round_trips(clients, 500)
+    for client in clients.values():
+        client.close()
     bare, watched = (timed(lambda: Client(command).close(), 41) for command in (SERVER, GUARD + SERVER))
     show("added to a server's start-up", watched - bare, "ms")
     servers = [Client(SERVER), Client(GUARD + SERVER)]
     starts = [[float(server.call("start", count=200, words=["value"])) * 1000 for server in servers] for _ in range(15)]
     for index, name in enumerate(["bare", "watched"]):
         show(f"process start with a caller's value, {name}", statistics.median(pair[index] for pair in starts), "ms")
-    show("a 16 MiB argument", timed(lambda: servers[1].call("echo", text="a; b " * (16 * 2**20 // 5)), 3), "ms")
-    show(
-        "10,000 values in one start",
-        timed(lambda: servers[1].call("start", count=1, words=[f"f/{n}" for n in range(10_000)]), 3),
-        "ms",
-    )
-    show("10,000 starts in one call", timed(lambda: servers[1].call("start", count=10_000, words=[]), 1), "ms")
     for server in servers:
         server.close()
-
-
-def peers() -> None:
-    entry = {"echo": {"command": SERVER[0], "args": SERVER[1:]}}
-    Path("plain.json").write_text(json.dumps({"mcpServers": entry}))
-    Path("nested.json").write_text(json.dumps({"mcpServers": {"mcp-gateway": {"servers": entry}}}))
-    proxy = "import json, fastmcp.server as f; f.create_proxy(json.load(open('plain.json'))).run(show_banner=False)"
-    bridge = [
-        "--stdio",
-        shlex.join(SERVER),
-        "--outputTransport",
-        "streamableHttp",
-        "--stateful",
-        "--port",
-        "8101",
-        "--logLevel",
-        "none",
-    ]
-    clients = {
-        "direct": Client(SERVER),
-        "argwall": Client(GUARD + SERVER),
-        "supergateway": Client([str(NODE / "supergateway"), *bridge], 8101),
-        "mcp-proxy": Client([str(PEERS / "bench-gateway/bin/mcp-proxy"), "--port", "8102", "--", *SERVER], 8102),
-        "mcp-gateway": Client([str(PEERS / "bench-gateway/bin/mcp-gateway"), "--mcp-json-path", "nested.json"]),
-        "fastmcp": Client([str(PEERS / "bench-python/bin/python"), "-c", proxy]),
-    }
-    round_trips(clients, {"mcp-gateway": "echo_echo"}, 60)
 
 
 def sandbox() -> None:
     Path("work").mkdir()
     os.chdir("work")
     confined = ["--ro-bind", "/", "/", "--bind", ".", os.getcwd(), "--dev", "/dev", "--proc", "/proc", "--unshare-all"]
-    show("start /bin/true, bare", run("/bin/true", times=51), "ms")
-    show(
-        "start /bin/true, argwall's sandbox",
-        run(ARGWALL, "run", "--sandbox", "offline", "--", "/bin/true", times=51, allowed=(0,)),
-        "ms",
-    )
-    show("start /bin/true, bubblewrap", run("bwrap", *confined, "/bin/true", times=51, allowed=(0,)), "ms")
+    commands = {
+        "bare": ["/bin/true"],
+        "argwall's sandbox": [ARGWALL, "run", "--sandbox", "offline", "--", "/bin/true"],
+        "bubblewrap": ["bwrap", *confined, "/bin/true"],
+    }
+    rounds = [{name: run(*words, times=11, allowed=(0,)) for name, words in commands.items()} for _ in range(15)]
+    for name in commands:
+        show(f"start /bin/true, {name}", statistics.median(one[name] for one in rounds), "ms")
     show("start /bin/true, sandbox-runtime", run(NODE / "srt", "/bin/true", times=5, allowed=(0,)), "ms")
 
 
@@ -130,6 +76,12 @@ def audit() -> None:
     shutil.copytree(ROOT / "examples/log-search", "tree/0/server")
     lines = sum(path.read_bytes().count(b"\n") for path in Path("tree").rglob("*.py"))
     show(f"Bandit: {lines:,} lines", run(PEERS / "bench-python/bin/bandit", "-qr", "tree"), "ms")
+    if rules := os.environ.get("SEMGREP_RULES"):
+        offline = ["--metrics=off", "--disable-version-check", "--no-git-ignore", "--quiet"]
+        took = run(PEERS / "bench-semgrep/bin/semgrep", "scan", *offline, "--config", rules, "tree", allowed=(0,))
+        show(f"Semgrep: {lines:,} lines", took, "ms")
+    else:
+        print("NOT RUN: Semgrep, since SEMGREP_RULES names no folder of rules")
     for copies in 1, 3, 10:
         for number in range(len(os.listdir("tree")), copies):
             shutil.copytree("tree/0", f"tree/{number}")
@@ -139,11 +91,15 @@ def audit() -> None:
 
 def builder() -> None:
     subprocess.run([ROOT / "target/release/examples/cost"], check=True)
+    shutil.unpack_archive(next(ROOT.glob("target/packages/*.whl")), ".", "zip")
+    subprocess.run([sys.executable, "-c", (ROOT / "bench/builder.py").read_text()], check=True)
+    subprocess.run(["node", ROOT / "bench/builder.mjs"], check=True)
 
 
 if __name__ == "__main__":
-    for chosen in sys.argv[1:] or ["guard", "peers", "sandbox", "check", "probe", "audit", "builder"]:
+    benchmarks = {one.__name__: one for one in (guard, peers, serve, sandbox, check, probe, audit, builder, scale)}
+    for chosen in sys.argv[1:] or benchmarks:
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
             os.environ.update(HOME=f"{folder}/home", ARGWALL_HOME=f"{folder}/state")
-            globals()[chosen]()
+            benchmarks[chosen]()

@@ -166,7 +166,7 @@ class World:
     def run(self, *words, code=0, **options):
         options = {"env": self.env, "cwd": self.work, "input": "", "timeout": 240, **options}
         done = subprocess.run([ARGWALL, *map(str, words)], capture_output=True, text=True, **options)
-        assert done.returncode == code, done.stdout + done.stderr
+        assert code in (done.returncode, None), done.stdout + done.stderr
         return done
 
     def json(self, *words, **options):

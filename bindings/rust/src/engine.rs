@@ -3,7 +3,7 @@
 use crate::{Error, Finding, GRAMMARS};
 use argwall_core::{Engine, Start, value::Values};
 use argwall_launch::{config::Launch, rules::Strict};
-use argwall_policy::{Call, Caller, Mode, Resource, Settings, Sources, Ticket, Verdict, rules::Schema};
+use argwall_policy::{Call, Caller, Mode, Resource, Settings, Sources, Ticket, Verdict};
 use argwall_store::{Home, Store, record::Status};
 use serde_json::Value as Json;
 use std::{
@@ -63,10 +63,8 @@ impl Gate {
     pub fn admit(&self, tool: &str, arguments: &Json) -> Result<Admitted, Error> {
         let (gate, resource) = (&self.gate, Resource::Tool(tool.to_owned()));
         let call = Call { method: "tools/call", resource: &resource, arguments, caller: &self.caller };
-        let (mut ticket, mut values) = (gate.open(&call, "off"), Values::new(0, tool.into()));
-        values.add_arguments(arguments, None);
-        // The tool's own framework has already checked the arguments against its schema.
-        let admitted = match gate.check(&mut ticket, &call, &values.finish(), Some(&Schema::new(Json::Bool(true)))) {
+        let mut ticket = gate.open(&call, "off");
+        let admitted = match gate.check_without_schema(&mut ticket, &call) {
             Verdict::Ask(rule) => gate.ask(&mut ticket, &rule, arguments) && gate.await_answer(&mut ticket, &|| false),
             Verdict::Forward => true,
             Verdict::Refuse => false,

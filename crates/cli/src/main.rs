@@ -7,7 +7,7 @@ mod output;
 mod commands;
 mod report;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use argwall_store::{Home, Store};
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::*;
@@ -74,7 +74,11 @@ enum Command {
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page
-    Man,
+    Man {
+        /// Write a page for each command into this folder instead
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
 }
 
 /// What every command can use.
@@ -119,7 +123,11 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Cli::command(), "argwall", &mut script);
             Ok(output::raw(&script))
         }
-        Command::Man => {
+        Command::Man { out: Some(folder) } => {
+            let written = std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
+            written.map(|()| ExitCode::SUCCESS).with_context(|| format!("cannot write to {}", folder.display()))
+        }
+        Command::Man { out: None } => {
             let mut page = Vec::new();
             clap_mangen::Man::new(Cli::command()).render(&mut page)?;
             Ok(output::raw(&page))

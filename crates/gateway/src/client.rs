@@ -6,7 +6,7 @@ use crate::{
     Error, Result,
     framing::Line,
     lock,
-    message::{self, CAPABILITIES_KEY, VERSION_KEY},
+    message::{self, CAPABILITIES_KEY, HANDSHAKE_REVISIONS, METHOD_NOT_FOUND, MODERN_REVISION, VERSION_KEY},
     server::{Plan, Server},
 };
 use argwall_policy::Caller;
@@ -17,7 +17,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-const MODERN: &str = "2026-07-28";
 /// What a server may send during one request before it counts as flooding.
 const MOST_MESSAGES: usize = 20_000;
 const KEPT_STDERR: usize = 2048;
@@ -66,7 +65,7 @@ impl Client {
         });
         let mut client =
             Self { server, caller: Arc::new(Caller::from_context([])), incoming, stderr, next_id: 0, modern: false };
-        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "argwall", "version": env!("CARGO_PKG_VERSION") } });
+        let hello = json!({ "protocolVersion": HANDSHAKE_REVISIONS[0], "capabilities": {}, "clientInfo": { "name": "argwall", "version": env!("CARGO_PKG_VERSION") } });
         let greeted = match client.request("initialize", hello, patience) {
             Ok(_) => {
                 client.send(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
@@ -107,7 +106,7 @@ impl Client {
     ) -> std::result::Result<Json, Failure> {
         self.next_id += 1;
         if self.modern {
-            params["_meta"] = json!({ VERSION_KEY: MODERN, CAPABILITIES_KEY: {} });
+            params["_meta"] = json!({ VERSION_KEY: MODERN_REVISION, CAPABILITIES_KEY: {} });
         }
         self.send(&json!({ "jsonrpc": "2.0", "id": self.next_id, "method": method, "params": params }));
         let (deadline, stray) = (Instant::now() + patience, self.server.relay.stray_bytes());
@@ -127,7 +126,7 @@ impl Client {
                     let answer = if method == "ping" {
                         message::result(id, &json!({}))
                     } else {
-                        message::error(id, -32601, "not supported")
+                        message::error(id, METHOD_NOT_FOUND, "not supported")
                     };
                     self.server.relay.client_line(Line::Whole(&answer), &self.caller);
                 }

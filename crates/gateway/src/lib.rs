@@ -9,6 +9,8 @@
 pub mod client;
 pub mod console;
 pub mod framing;
+#[cfg(test)]
+mod fuzz;
 pub mod guard;
 mod hooks;
 mod http;

@@ -4,7 +4,7 @@ use crate::{
     Error, Result,
     client::Client,
     framing::{Line, Lines, write_line},
-    message::{self, Message},
+    message::{self, HANDSHAKE_REVISIONS, INVALID_PARAMS, METHOD_NOT_FOUND, MODERN_REVISION, Message},
     server::Plan,
 };
 use argwall_core::{Finding, Grammars, display::brief};
@@ -16,7 +16,6 @@ use serde_json::{Value as Json, json};
 use std::{sync::Arc, time::Duration};
 
 pub const ACTIONS: [&str; 6] = ["add", "list", "remove", "enable", "disable", "reconnect"];
-const REVISIONS: [&str; 5] = ["2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 const MOST_SERVERS: usize = 1000;
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -77,17 +76,25 @@ impl Registry {
             |why| vec![Finding::error("unreadable-entry", why)],
             |launch| profile.validate(launch, &self.grammars),
         );
-        self.record("add", entry, &findings)?;
-        if self.list()?.len() >= MOST_SERVERS {
-            return Err(Error::Refused(format!("the registry has reached its limit of {MOST_SERVERS} servers")));
+        let saved = self.list()?;
+        let taken = || format!("there is already a server named `{name}`; choose another name");
+        let obstacle = match () {
+            () if saved.iter().any(|(known, _)| known == name) => Some(taken()),
+            () => (saved.len() >= MOST_SERVERS)
+                .then(|| format!("the registry has reached its limit of {MOST_SERVERS} servers")),
+        };
+        if let Some(why) = obstacle.filter(|_| findings.is_empty()) {
+            let _ = self.record("add", entry, &[Finding::error("registry", &why)]);
+            return Err(Error::Refused(why));
         }
+        self.record("add", entry, &findings)?;
         match self
             .store
             .state
             .add_server(name, &Saved { launch: launch.unwrap_or_default(), profile: profile.clone(), enabled: true })?
         {
             true => Ok(format!("Added {name}.")),
-            false => Err(Error::Refused(format!("there is already a server named `{name}`; choose another name"))),
+            false => Err(Error::Refused(taken())),
         }
     }
 
@@ -171,10 +178,11 @@ impl Registry {
             (json!({ "tools": {} }), json!({ "name": "argwall-servers", "version": env!("CARGO_PKG_VERSION") }));
         let mut result = match request.method().unwrap_or_default() {
             "initialize" => {
-                json!({ "protocolVersion": REVISIONS[1..].iter().find(|known| params["protocolVersion"] == **known).unwrap_or(&REVISIONS[1]), "capabilities": capabilities, "serverInfo": info })
+                json!({ "protocolVersion": HANDSHAKE_REVISIONS.iter().find(|known| params["protocolVersion"] == **known).unwrap_or(&HANDSHAKE_REVISIONS[0]), "capabilities": capabilities, "serverInfo": info })
             }
             "server/discover" => {
-                json!({ "supportedVersions": REVISIONS, "capabilities": capabilities, "ttlMs": 0, "cacheScope": "private" })
+                let versions = [&[MODERN_REVISION][..], &HANDSHAKE_REVISIONS].concat();
+                json!({ "supportedVersions": versions, "capabilities": capabilities, "ttlMs": 0, "cacheScope": "private" })
             }
             "ping" => json!({}),
             "tools/list" => {
@@ -192,8 +200,10 @@ impl Registry {
                     false,
                 )
             }
-            "tools/call" => return message::error(id, -32602, &format!("there is no tool `{}`", brief(action))),
-            _ => return message::error(id, -32601, "no such method"),
+            "tools/call" => {
+                return message::error(id, INVALID_PARAMS, &format!("there is no tool `{}`", brief(action)));
+            }
+            _ => return message::error(id, METHOD_NOT_FOUND, "no such method"),
         };
         if request.is_modern() {
             result["resultType"] = "complete".into();

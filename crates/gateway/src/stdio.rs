@@ -64,17 +64,13 @@ pub(crate) fn feed(relay: Arc<Relay>, caller: Caller, events: mpsc::Sender<Event
     });
 }
 
-/// Guards a server until it or the client is gone. Gives how the server ended. `meanwhile` is called again and
-/// again on a thread of its own, which must not start before the signals are diverted.
-pub fn run(plan: Plan, caller: Caller, meanwhile: impl Fn() + Send + 'static) -> Result<Exit> {
+/// Guards a server until it or the client is gone. Gives how the server ended. `started` is called once it
+/// may start threads, which is after the signals are diverted.
+pub fn run(plan: Plan, caller: Caller, started: impl FnOnce()) -> Result<Exit> {
     let (events, next) = mpsc::channel();
     let signalled = events.clone();
     signals::divert(move |signal| drop(signalled.send(Event::Signal(signal))));
-    std::thread::spawn(move || {
-        loop {
-            meanwhile()
-        }
-    });
+    started();
     let gate = plan.gate.clone();
     let server = Arc::new(Server::start(plan, output(events.clone())?, true)?);
     feed(server.relay.clone(), caller, events.clone());

@@ -3,7 +3,7 @@
 use super::run::Gating;
 use crate::{Context, output};
 use anyhow::{Context as _, Result, ensure};
-use argwall_core::{Finding, Severity, value::Values};
+use argwall_core::{Finding, Severity};
 use argwall_launch::{
     Source,
     advisories::Advisories,
@@ -188,16 +188,12 @@ impl Hook {
             input => input.clone(),
         };
         let (client, (server, tool)) = (Caller::of(&event), names(&event));
-        let (gate, caller, resource) =
-            (self.gating.gate(context, server)?, self.gating.caller(), Resource::Tool(tool.clone()));
+        let (gate, caller, resource) = (self.gating.gate(context, server)?, self.gating.caller(), Resource::Tool(tool));
         let call = Call { method: "hook", resource: &resource, arguments: &input, caller: &caller };
-        let (mut ticket, mut values) = (gate.open(&call, "off"), Values::new(0, tool.into()));
-        values.add_arguments(&input, None);
+        let mut ticket = gate.open(&call, "off");
         self.bad_edit(context, &event, &input)?.into_iter().for_each(|finding| ticket.object(finding));
-        // A hook is not given the tool's schema, so any arguments fit it.
-        let any = argwall_policy::rules::Schema::new(json!({}));
         let mut question = None;
-        match gate.check(&mut ticket, &call, &values.finish(), Some(&any)) {
+        match gate.check_without_schema(&mut ticket, &call) {
             Verdict::Ask(_) if ticket.refusal().is_some() => {}
             Verdict::Ask(rule)
                 if matches!(client, Caller::ClaudeCode | Caller::Cursor) && ticket.rules().approves_in_client() =>

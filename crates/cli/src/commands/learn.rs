@@ -48,8 +48,12 @@ impl Learn {
             (Plan { learn: true, watch: Watch::Kernel, observer: Some(learner), ..plan }, write.clone());
         // Clients often end a server with a kill, so the file is kept up to date.
         let exit = argwall_gateway::stdio::run(plan, gating.caller(), move || {
-            std::thread::sleep(Duration::from_secs(1));
-            writer.lock().into_iter().for_each(|write| drop(write()));
+            std::thread::spawn(move || {
+                loop {
+                    std::thread::sleep(Duration::from_secs(1));
+                    writer.lock().into_iter().for_each(|write| drop(write()));
+                }
+            });
         })?;
         let finish = write.lock().map_err(|_| anyhow::anyhow!("the policy was lost"))?;
         finish()?.iter().for_each(|reason| tell(&format!("left out of the policy: {reason}")));

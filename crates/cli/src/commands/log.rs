@@ -188,6 +188,10 @@ impl Log {
             Some(Action::Verify) => return self.verify(&store),
             Some(Action::Summary) => self.summary(&store)?,
             Some(Action::Export) | None => {
+                let filters = [&self.server, &self.tool, &self.caller, &self.rule, &self.decision];
+                if let Some(last) = self.last.filter(|_| filters.iter().all(|filter| filter.is_none())) {
+                    reader = Reader::of_last(store.log.as_ref(), last)?;
+                }
                 let mut kept = VecDeque::new();
                 self.scan(&store, &mut reader, &mut |record| match self.last {
                     Some(last) => {

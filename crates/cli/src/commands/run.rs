@@ -110,6 +110,6 @@ impl Run {
         first.into_iter().for_each(|words| drop(self.server.splice(..1, words.into_iter().map(Into::into))));
         let sandbox = self.sandbox.as_deref().map(argwall_gateway::sandbox::preset);
         let plan = Plan { watch: self.watch, sandbox, ..self.gating.plan(context, self.name, self.server)? };
-        argwall_confine::signals::exit_as(argwall_gateway::stdio::run(plan, self.gating.caller(), std::thread::park)?)
+        argwall_confine::signals::exit_as(argwall_gateway::stdio::run(plan, self.gating.caller(), || ())?)
     }
 }

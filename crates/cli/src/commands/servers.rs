@@ -116,7 +116,7 @@ impl Servers {
             Action::Run { name } => argwall_confine::signals::exit_as(argwall_gateway::stdio::run(
                 registry.plan(name)?,
                 argwall_policy::Caller::from_context([]),
-                std::thread::park,
+                || (),
             )?),
             Action::Mcp { actions } => {
                 registry.serve(&self.strictness.profile()?, actions);

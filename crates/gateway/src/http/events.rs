@@ -44,7 +44,7 @@ impl Events {
         }
     }
 
-    fn feed(&mut self, mut bytes: &[u8]) -> Result<(), String> {
+    pub fn feed(&mut self, mut bytes: &[u8]) -> Result<(), String> {
         while !bytes.is_empty() {
             if std::mem::take(&mut self.after_return) {
                 bytes = bytes.strip_prefix(b"\n").unwrap_or(bytes);

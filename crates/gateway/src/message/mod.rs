@@ -22,6 +22,7 @@ pub const HEADER_MISMATCH: i64 = -32020;
 pub const INTERNAL_ERROR: i64 = -32603;
 /// A refusal of a request that has no `isError` result. It lies outside the ranges that JSON-RPC and MCP reserve.
 pub const REFUSED: i64 = 403;
+pub const MODERN_REVISION: &str = "2026-07-28";
 /// The revisions that begin with `initialize`, newest first.
 pub const HANDSHAKE_REVISIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";

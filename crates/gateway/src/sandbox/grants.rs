@@ -7,7 +7,12 @@ use argwall_policy::{
     file::Sandbox,
     units::{FromText, Host, Parsed},
 };
-use std::path::{Path, PathBuf};
+use rustc_hash::FxHashMap;
+use std::{
+    cell::RefCell,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 
 pub const PRESETS: [&str; 3] = ["workspace", "read-only", "offline"];
 
@@ -73,9 +78,22 @@ pub(super) fn create_missing(write: &[PathBuf], hand_over: impl Fn(&Path) -> Res
 pub(crate) fn untouchable(plan: &Plan) -> Vec<(PathBuf, &'static str)> {
     let configs = clients::user_files().into_iter().map(|(_, path)| (path, "a client's config"));
     let all = [(plan.home.path().to_owned(), "argwall's state")].into_iter().chain(configs);
+    // These paths share most of their folders, and most of those do not exist.
+    let known = RefCell::new(FxHashMap::<PathBuf, std::io::Result<PathBuf>>::default());
+    let read_link = |path: &Path| {
+        let mut known = known.borrow_mut();
+        let is_missing = |folder| matches!(known.get(folder), Some(Err(error)) if error.kind() == ErrorKind::NotFound);
+        let missing = path.parent().is_some_and(is_missing).then(|| Err(ErrorKind::NotFound.into()));
+        known
+            .entry(path.to_owned())
+            .or_insert_with(|| missing.unwrap_or_else(|| path.read_link()))
+            .as_ref()
+            .ok()
+            .cloned()
+    };
+    let real = |path: &Path| argwall_core::typed::resolve(&std::path::absolute(path).ok()?, &read_link);
     // A symlink can be replaced, and its target changed, so both count.
-    all.flat_map(|(path, what)| [real_path(&path), Some(path)].into_iter().flatten().map(move |path| (path, what)))
-        .collect()
+    all.flat_map(|(path, what)| [real(&path), Some(path)].into_iter().flatten().map(move |path| (path, what))).collect()
 }
 
 /// The files inside `write` that run code later, which will be made read-only. The error says what `write` would expose.
@@ -115,8 +133,9 @@ pub(super) fn protected(write: &[PathBuf], plan: &Plan, guard: &Guard) -> std::r
         .into_iter()
         .flatten()
         .chain(plan.config.clone());
-    let existing =
-        write.iter().chain([&plan.folder]).flat_map(in_project).chain(own).filter_map(|path| path.canonicalize().ok());
+    let projects: std::collections::BTreeSet<&PathBuf> = write.iter().chain([&plan.folder]).collect();
+    let existing = projects.into_iter().flat_map(in_project).chain(own).filter(|path| path.exists());
+    let existing = existing.filter_map(|path| path.canonicalize().ok());
     let mut files: Vec<PathBuf> = existing.filter(|path| write.iter().any(|root| path.starts_with(root))).collect();
     files.sort();
     files.dedup();

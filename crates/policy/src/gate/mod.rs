@@ -13,7 +13,7 @@ use crate::{
     rules::{Access, Schema},
     source::Stamp,
 };
-use argwall_core::{Finding, Severity, Value, display::brief, secrets::Masker};
+use argwall_core::{Finding, Severity, Value, display::brief, secrets::Masker, value::Values};
 use argwall_store::{
     Record, Store,
     record::{Request, Status},
@@ -155,6 +155,19 @@ impl Gate {
             Err(finding) => ticket.object(*finding),
         }
         if ticket.refusal().is_some() { Verdict::Refuse } else { Verdict::Forward }
+    }
+
+    /// Decides on a call that no gateway carries, so that there is no tool's schema to check it against.
+    pub fn check_without_schema(&self, ticket: &mut Ticket, call: &Call) -> Verdict {
+        let mut values = Values::new(0, call.resource.name().into());
+        values.add_arguments(call.arguments, None);
+        if ticket.rules.validates(call.resource) {
+            let message =
+                format!("`validate` has no effect on `{}` here: only a gateway has its schema", self.settings.server);
+            self.tell_once(&message);
+            ticket.note(Finding::new("schema", Severity::Warning, message));
+        }
+        self.check(ticket, call, &values.finish(), Some(&Schema::new(Json::Bool(true))))
     }
 
     fn decide(

@@ -163,12 +163,26 @@ pub struct Reader {
     waiting: HashMap<String, Request>,
     /// Where lines could not be read.
     pub damaged: Vec<Cursor>,
+    /// How many records it has given since it met a call that began before its first line.
+    unbroken: usize,
 }
 
 impl Reader {
     /// Leaves out what lies before `cursor`.
     pub fn from(cursor: Cursor) -> Self {
         Self { cursor, ..Self::default() }
+    }
+
+    /// One that gives at least the last `count` answered calls, and leaves out most of what lies before them.
+    pub fn of_last(log: &dyn Log, count: usize) -> Result<Self> {
+        let mut lines = (count as u64).saturating_mul(4).max(1024);
+        loop {
+            let (cursor, mut trial) = log.near_end(lines).map(|cursor| (cursor, Self::from(cursor)))?;
+            if cursor == Cursor::default() || trial.advance(log, &mut |_| true).map(|()| trial.unbroken >= count)? {
+                return Ok(Self::from(cursor));
+            }
+            lines = lines.saturating_mul(8);
+        }
     }
 
     /// Gives each call that has been answered since the last time, while `each` returns true.
@@ -195,12 +209,19 @@ impl Reader {
             }
             let (id, request) = (entry.id.into_owned(), entry.request.map(Cow::into_owned));
             Ok(match (request.or_else(|| self.waiting.remove(&id)), entry.outcome) {
-                (Some(request), Some(outcome)) => each(Record { id, request, outcome: outcome.into_owned() }),
+                (Some(request), Some(outcome)) => {
+                    self.unbroken += 1;
+                    each(Record { id, request, outcome: outcome.into_owned() })
+                }
+                (None, Some(_)) => {
+                    self.unbroken = 0;
+                    true
+                }
                 (Some(request), None) => {
                     self.waiting.insert(id, request);
                     true
                 }
-                (None, _) => true,
+                (None, None) => true,
             })
         })
     }

@@ -1,0 +1,99 @@
+"""argwall beside other gateways, over stdio and over HTTP."""
+
+import itertools
+import json
+import os
+import resource
+import selectors
+import shlex
+import statistics
+import time
+from pathlib import Path
+
+from clients import ARGWALL, GUARD, HELLO, KEY, NODE, PEERS, SERVER, Client, Connection, resident, round_trips, show
+
+IDS = itertools.count(10**6)
+CALL = b'{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"echo","arguments":{"text":"hello"}}}'
+
+
+def over_http() -> dict[str, Client]:
+    bridge = ["--stdio", shlex.join(SERVER), "--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none"]
+    return {
+        "supergateway": Client([str(NODE / "supergateway"), *bridge, "--port", "8101"], 8101),
+        "mcp-proxy": Client([str(PEERS / "bench-gateway/bin/mcp-proxy"), "--port", "8102", "--", *SERVER], 8102),
+    }
+
+
+def peers() -> None:
+    entry = {"echo": {"command": SERVER[0], "args": SERVER[1:]}}
+    Path("plain.json").write_text(json.dumps({"mcpServers": entry}))
+    Path("nested.json").write_text(json.dumps({"mcpServers": {"mcp-gateway": {"servers": entry}}}))
+    proxy = "import json, fastmcp.server as f; f.create_proxy(json.load(open('plain.json'))).run(show_banner=False)"
+    clients = {
+        "direct": Client(SERVER),
+        "argwall": Client(GUARD + SERVER),
+        **over_http(),
+        "mcp-gateway": Client([str(PEERS / "bench-gateway/bin/mcp-gateway"), "--mcp-json-path", "nested.json"]),
+        "fastmcp": Client([str(PEERS / "bench-python/bin/python"), "-c", proxy]),
+    }
+    round_trips(clients, 60, {"mcp-gateway": "echo_echo"})
+    for client in clients.values():
+        client.close()
+
+
+def throughput(client: Client) -> float:
+    """Calls a second, with 16 connections of one session kept busy for two seconds."""
+    selector, began, calls = selectors.DefaultSelector(), time.perf_counter(), 0
+    for _ in range(16):
+        connection = Connection(client.port, client.path)
+        connection.session = client.connection.session if client.connection else b""
+        selector.register(connection.socket, selectors.EVENT_READ, connection)
+        connection.send(CALL % next(IDS))
+    while selector.get_map():
+        for connection in [key.data for key, _ in selector.select() if key.data.read()]:
+            assert b"hello" in connection.body, connection.body
+            calls += 1
+            if time.perf_counter() - began < 2:
+                connection.send(CALL % next(IDS))
+            else:
+                selector.unregister(connection.socket)
+                connection.socket.close()
+    return calls / (time.perf_counter() - began)
+
+
+def open_clients(gateway: Client) -> None:
+    """Each has a session, a stream that it keeps open, and a second connection for its calls."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    clients = []
+    for _ in range(1000):
+        calls, stream = (Connection(gateway.port, gateway.path) for _ in range(2))
+        calls.exchange({"id": 0, "method": "initialize", "params": HELLO})
+        stream.session = calls.session
+        stream.send(b"", b"GET")
+        stream.read()
+        clients.append((calls, stream))
+    call = {"id": 1, "method": "tools/call", "params": {"name": "echo", "arguments": {"text": "hello"}}}
+    for turn in range(1, 101):
+        assert all("result" in calls.exchange(call) for calls, _ in clients)
+        if turn in (1, 10, 100):
+            show(f"argwall with 1,000 open clients, after {turn * 1000:,} calls", resident(gateway.process.pid), "MiB")
+
+
+def serve() -> None:
+    os.environ["KEY"] = KEY
+    config = {
+        "listen": "127.0.0.1:8100",
+        "servers": {"echo": {"command": SERVER}},
+        "callers": {"a": {"key_env": "KEY"}},
+    }
+    Path("gateway.yaml").write_text(json.dumps(config))
+    direct = Client(SERVER)
+    gateways = {"argwall": Client([ARGWALL, "serve", "--config", "gateway.yaml"], 8100, "/mcp/echo"), **over_http()}
+    round_trips({"direct": direct, **gateways}, 150)
+    rounds = [{name: throughput(client) for name, client in gateways.items()} for _ in range(3)]
+    for name, client in gateways.items():
+        rate = statistics.median(one[name] for one in rounds)
+        show(f"throughput, {name} ({resident(client.process.pid):.1f} MiB)", rate, "calls/s")
+    open_clients(gateways["argwall"])
+    for client in direct, *gateways.values():
+        client.close()

@@ -1,0 +1,54 @@
+"""Each way of installing argwall outside the checkout gives a binary that does the main job."""
+
+import os
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+from harness import BLOCKED, PEERS, PYTHON, ROOT
+from released import log_search
+
+PACKAGES = ROOT / "target/packages"
+
+
+def archive(world):
+    with tarfile.open(next(PACKAGES.glob("argwall-*.tar.gz"))) as packed:
+        packed.extractall(world.folder)
+    (folder,) = world.folder.glob("argwall-*")
+    assert "\\-\\-config" in (folder / "man/argwall-serve.1").read_text()
+    subprocess.run(["bash", "-n", folder / "completions/argwall.bash"], check=True)
+    return [folder / "argwall"]
+
+
+def uvx(_):
+    return ["uvx", "--offline", "--python", PYTHON, "--from", *PACKAGES.glob("*.whl"), "argwall"]
+
+
+def pipx(world):
+    words = [PEERS / "current/bin/pipx", "install", "--pip-args=--no-index", *PACKAGES.glob("*.whl")]
+    subprocess.run(words, env=world.env, check=True, capture_output=True)
+    return [world.user / ".local/bin/argwall"]
+
+
+def cargo(world):
+    """It installs the last commit. The dependencies that the checkout has built are used again."""
+    words = ["--locked", "--debug", "--git", ROOT.as_uri(), "--root", world.folder, "--target-dir", ROOT / "target"]
+    built = ROOT / "target/debug/argwall"
+    kept = shutil.copy2(built, built.with_name("argwall.kept"))
+    try:
+        subprocess.run(["cargo", "install", *words, "argwall"], check=True, cwd=ROOT)
+    finally:
+        os.replace(kept, built)
+    return [world.bin / "argwall"]
+
+
+@pytest.mark.timeout(1200)
+@pytest.mark.parametrize("install", [archive, uvx, pipx, pytest.param(cargo, marks=pytest.mark.alone)])
+def test_an_installed_argwall_stops_a_flaw(world, install):
+    flaw = log_search(world, directory=f"logs; touch {world.marker}")
+    world.bare(flaw.command).call(flaw.tool, **flaw.bad)
+    assert world.took_marker()
+    session = world.bare([*install(world), "run", "--", *flaw.command])
+    assert session.call(flaw.tool, **flaw.bad).startswith(BLOCKED) and not world.took_marker()
+    assert "disk full" in session.call(flaw.tool, **flaw.ordinary[0])
