@@ -28,8 +28,11 @@ pub(crate) trait Language: Sync {
 
     fn lower(&self, path: &str, text: &str) -> Result<Vec<Statement>, Fault>;
 
-    /// The modules that an import names: one file, or a package's several. None if it is someone else's.
-    fn resolve(&self, program: &Program, from: ModuleId, name: &str) -> Vec<ModuleId>;
+    /// The modules that an import names: one file, or a package's several. None if it is someone else's, or if the
+    /// language resolves its names one by one, in [`Self::external`].
+    fn resolve(&self, _program: &Program, _from: ModuleId, _name: &str) -> Vec<ModuleId> {
+        Vec::new()
+    }
 
     /// A call of something outside the program, such as `subprocess.run`. `None` if it means nothing here.
     fn call(&self, flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>;

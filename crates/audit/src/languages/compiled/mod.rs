@@ -18,6 +18,9 @@ use crate::{
 
 /// The parts of a language's library that the shared operations call back.
 pub(crate) struct Library {
+    /// The operations that only this language is lowered to.
+    pub intrinsic: fn(&mut Flow, &str, &Arguments) -> Option<Value>,
+    pub call: fn(&mut Flow, &str, &Arguments) -> Option<Value>,
     pub method: fn(&mut Flow, &Value, &str, &Arguments) -> Option<Value>,
     pub supply: handlers::Supply,
 }
@@ -131,8 +134,16 @@ fn equals(flow: &mut Flow, library: &Library, left: &Value, right: &Value) -> Va
     }
 }
 
+/// A call of an operation, or of someone else's function.
+pub(crate) fn call(flow: &mut Flow, library: &Library, path: &str, arguments: &Arguments) -> Option<Value> {
+    if path.starts_with('<') {
+        return intrinsic(flow, library, path, arguments).or_else(|| (library.intrinsic)(flow, path, arguments));
+    }
+    (library.call)(flow, path, arguments).or_else(|| run_closures(flow, arguments))
+}
+
 /// Carries out an operation from [`tree::op`].
-pub(crate) fn intrinsic(flow: &mut Flow, library: &Library, name: &str, arguments: &Arguments) -> Option<Value> {
+fn intrinsic(flow: &mut Flow, library: &Library, name: &str, arguments: &Arguments) -> Option<Value> {
     let (first, second) = (arguments.at(0), arguments.at(1));
     let label = second.literal().unwrap_or_default();
     Some(match name {

@@ -69,7 +69,7 @@ pub(super) fn intrinsic(flow: &mut Flow, name: &str, arguments: &Arguments) -> O
         "<written>" if matches!(first.alternatives()[0], Value::Text(_)) => Value::concat([&first, &third]),
         "<printed>" => first,
         "<written>" => {
-            compiled::intrinsic(flow, &LIBRARY, "<method>", arguments);
+            compiled::call(flow, &LIBRARY, "<method>", arguments);
             first
         }
         // Calling a type converts to it.

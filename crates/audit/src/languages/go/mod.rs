@@ -12,13 +12,18 @@ use super::{
 };
 use crate::{
     flow::{Arguments, Flow, Value},
-    ir::{ModuleId, Offset, Program, Statement},
+    ir::{Offset, Statement},
 };
 use tree_sitter::Node;
 
 pub(super) struct Go;
 
-static LIBRARY: Library = Library { method: library::method, supply: sources::supply };
+static LIBRARY: Library = Library {
+    intrinsic: library::intrinsic,
+    call: |flow, path, arguments| sources::call(flow, path, arguments).or_else(|| library::call(flow, path, arguments)),
+    method: library::method,
+    supply: sources::supply,
+};
 
 /// The standard library's top folders that a project's own packages are often named after.
 const STANDARD: &str = "bytes context crypto database encoding errors flag fmt io log maps net os path regexp \
@@ -90,19 +95,8 @@ impl Language for Go {
         Ok(lowering.file(tree.root_node()))
     }
 
-    /// Imports are resolved name by name, in [`Self::external`].
-    fn resolve(&self, _program: &Program, _from: ModuleId, _name: &str) -> Vec<ModuleId> {
-        Vec::new()
-    }
-
     fn call(&self, flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
-        if path.starts_with('<') {
-            return compiled::intrinsic(flow, &LIBRARY, path, arguments)
-                .or_else(|| library::intrinsic(flow, path, arguments));
-        }
-        sources::call(flow, path, arguments)
-            .or_else(|| library::call(flow, path, arguments))
-            .or_else(|| compiled::run_closures(flow, arguments))
+        compiled::call(flow, &LIBRARY, path, arguments)
     }
 
     fn method(&self, flow: &mut Flow, receiver: &Value, _name: &str, arguments: &Arguments) -> Option<Value> {

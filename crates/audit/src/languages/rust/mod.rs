@@ -16,13 +16,14 @@ use super::{
 };
 use crate::{
     flow::{Arguments, Flow, Value},
-    ir::{ModuleId, Offset, Program, Statement},
+    ir::{ModuleId, Offset, Statement},
 };
 use tree_sitter::Node;
 
 pub(super) struct Rust;
 
-static LIBRARY: Library = Library { method: methods::method, supply: sources::supply };
+static LIBRARY: Library =
+    Library { intrinsic: library::intrinsic, call: library::call, method: methods::method, supply: sources::supply };
 
 /// A path from any other root may be the program's own library, whose name is only in `Cargo.toml`.
 const CRATES: &str = "std core alloc tokio async_std async_process smol futures regex regex_lite fancy_regex \
@@ -96,17 +97,8 @@ impl Language for Rust {
         Ok(lowering.uses.into_iter().chain(items).collect())
     }
 
-    /// Paths are resolved one by one, in [`Self::external`].
-    fn resolve(&self, _program: &Program, _from: ModuleId, _name: &str) -> Vec<ModuleId> {
-        Vec::new()
-    }
-
     fn call(&self, flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
-        if path.starts_with('<') {
-            return compiled::intrinsic(flow, &LIBRARY, path, arguments)
-                .or_else(|| library::intrinsic(flow, path, arguments));
-        }
-        library::call(flow, path, arguments).or_else(|| compiled::run_closures(flow, arguments))
+        compiled::call(flow, &LIBRARY, path, arguments)
     }
 
     fn method(&self, flow: &mut Flow, receiver: &Value, _name: &str, arguments: &Arguments) -> Option<Value> {
