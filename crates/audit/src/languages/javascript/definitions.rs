@@ -7,12 +7,13 @@ use super::{
 use crate::{
     flow::{CLASS, GETTER},
     ir::{CONSTRUCTOR, Call, Class, Expr, Field, Function, Item, Name, Offset, Parameter, Pattern, Statement, Takes},
-    languages::scripting::{bind, builtin, defaulted, member, unknown},
+    languages::scripting::{bind, builtin, defaulted, generators, member, unknown},
 };
 use oxc_ast::ast::{self, ClassElement, Expression as E, MethodDefinitionKind as Kind, TSType};
 use std::{mem::replace, sync::Arc};
 
 pub(super) const THIS: &str = "this";
+pub(super) const ARGUMENTS: &str = "arguments";
 
 pub(super) fn this() -> Expr {
     Expr::Name(THIS.into())
@@ -85,11 +86,16 @@ impl Lowering {
             replace(&mut self.public, false),
             replace(&mut self.function, Current { is_inner: true, ..Current::default() }),
         );
-        let (parameters, own) = if fits { (self.parameters(all), body(self)) } else { (Vec::new(), Vec::new()) };
+        let (mut parameters, mut own) =
+            if fits { (self.parameters(all), body(self)) } else { (Vec::new(), Vec::new()) };
+        if self.function.uses_arguments && !is_arrow {
+            own.insert(0, all_arguments(&mut parameters, at));
+        }
         let is_parameter = |statement: &Statement| matches!(statement, Statement::Let(Pattern::Name(name), _) if parameters.iter().any(|parameter| parameter.name == *name));
         let body = self.hoisted().into_iter().filter(|statement| !is_parameter(statement)).chain(own).collect();
         let inner = replace(&mut self.function, outer);
         self.function.uses_this |= is_arrow && inner.uses_this;
+        self.function.uses_arguments |= is_arrow && inner.uses_arguments;
         self.public = public;
         if fits {
             self.depth.leave();
@@ -109,8 +115,11 @@ impl Lowering {
     fn plain(&mut self, function: &ast::Function, name: &str) -> (Function, bool) {
         let name =
             function.id.as_ref().filter(|_| name.starts_with('<') || name == "default").map_or(name, |id| &id.name);
+        let is_generator = !std::mem::take(&mut self.awaits) && function.generator;
         self.callable(name, function.span.start, &function.params, false, |lowering| {
-            function.body.as_ref().map(|body| lowering.block(&body.statements)).unwrap_or_default()
+            lowering.function.is_generator = is_generator;
+            let body = function.body.as_ref().map(|body| lowering.block(&body.statements)).unwrap_or_default();
+            if is_generator { generators::gathering(body) } else { body }
         })
     }
 
@@ -217,4 +226,18 @@ fn default_constructor(at: Offset) -> Function {
     let call = Call { callee: inherited(CONSTRUCTOR, at), arguments, keywords: Vec::new(), at };
     let body = vec![Statement::Do(Expr::Call(Box::new(call)))];
     Function { name: "".into(), parameters: vec![all], body, receiver: Some(THIS.into()), public: false, at }
+}
+
+/// Binds `arguments`, with a last parameter for those that the function does not name.
+fn all_arguments(parameters: &mut Vec<Parameter>, at: Offset) -> Statement {
+    if parameters.last().is_none_or(|last| last.takes != Takes::Rest) {
+        let pattern = Pattern::Name(ARGUMENTS.into());
+        parameters.push(Parameter { name: ARGUMENTS.into(), pattern, takes: Takes::Rest, annotation: None, at });
+    }
+    let item = |parameter: &Parameter| match parameter.takes {
+        _ if parameter.name.is_empty() => Item::One(unknown()),
+        Takes::Rest => Item::Spread(Expr::Name(parameter.name.clone())),
+        _ => Item::One(Expr::Name(parameter.name.clone())),
+    };
+    bind(ARGUMENTS, Expr::List(parameters.iter().map(item).collect()))
 }

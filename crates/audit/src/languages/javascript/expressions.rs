@@ -1,15 +1,16 @@
-//! Lowers JavaScript's expressions, and the idioms that compilers and bundlers leave in shipped code.
+//! Lowers JavaScript's expressions.
 
 use super::{
-    Lowering,
-    definitions::{inherited, this},
+    Lowering, compilers,
+    definitions::{ARGUMENTS, inherited, this},
     modules::is_export,
     processes,
     statements::assign,
+    web,
 };
 use crate::{
     ir::{CONSTRUCTOR, Call, Expr, Item, Offset, Pattern, Statement},
-    languages::scripting::{TOOLS_CALL, builtin, call, defaulted, list, member, not, unknown},
+    languages::scripting::{TOOLS_CALL, among, builtin, call, defaulted, generators, list, member, not, unknown},
 };
 use oxc_ast::ast::{
     self, AssignmentOperator, BinaryOperator as B, Expression as E, LogicalOperator, MemberExpression, UnaryOperator,
@@ -39,6 +40,17 @@ fn last_name<'a>(callee: &E<'a>) -> &'a str {
     }
 }
 
+/// `get` is too common a name to suggest a route by itself.
+fn is_route(name: &str, arguments: &[ast::Argument]) -> bool {
+    let is_path = |one: &ast::Argument| one.as_expression().and_then(text).is_some_and(|path| path.starts_with('/'));
+    match (name, arguments) {
+        ("route", [only]) => is_path(only) || matches!(only, ast::Argument::ObjectExpression(_)),
+        ("use", [ast::Argument::ArrowFunctionExpression(_) | ast::Argument::FunctionExpression(_)]) => true,
+        (_, [before @ .., _]) => before.iter().take(2).any(is_path) && among(web::VERBS, name),
+        _ => false,
+    }
+}
+
 /// `left ?? right`.
 fn coalesced(left: Expr, right: Expr) -> Expr {
     let pattern = defaulted(Pattern::Name("<given>".into()), Some(right));
@@ -58,7 +70,10 @@ impl Lowering {
         }
         let lowered = match expression {
             E::Identifier(name) if name.name == "undefined" => Expr::Null,
-            E::Identifier(name) => Expr::Name(name.name.as_str().into()),
+            E::Identifier(name) => {
+                self.function.uses_arguments |= name.name == ARGUMENTS;
+                Expr::Name(name.name.as_str().into())
+            }
             E::ThisExpression(_) | E::Super(_) => {
                 self.function.uses_this = true;
                 this()
@@ -112,13 +127,22 @@ impl Lowering {
             },
             E::ImportExpression(import) => text(&import.source).map_or_else(unknown, |name| Expr::Import(name.into())),
             E::AwaitExpression(inner) => self.expression(&inner.argument),
+            E::YieldExpression(inner) if self.function.is_generator => {
+                let value = self.optional(inner.argument.as_ref());
+                generators::each(if inner.delegate { value } else { list([value]) }, at)
+            }
             // Compilers write `await` as `yield`.
             E::YieldExpression(inner) => self.optional(inner.argument.as_ref()),
             E::ConditionalExpression(choice) => Expr::Choose(Box::new(
                 [&choice.test, &choice.consequent, &choice.alternate].map(|part| self.expression(part)),
             )),
             E::LogicalExpression(both) => {
-                match (both.operator, [self.expression(&both.left), self.expression(&both.right)]) {
+                let mut left = self.expression(&both.left);
+                // In `text.match(pattern) ?? []` the groups are wanted, not the check.
+                if matches!(both.right, E::ArrayExpression(_)) {
+                    left = self.matches.opened(left, at);
+                }
+                match (both.operator, [left, self.expression(&both.right)]) {
                     (LogicalOperator::And, parts) => Expr::And(Box::new(parts)),
                     (LogicalOperator::Or, parts) => Expr::Or(Box::new(parts)),
                     (LogicalOperator::Coalesce, [left, right]) => coalesced(left, right),
@@ -156,10 +180,11 @@ impl Lowering {
         let object = self.expression(place.object());
         match (place, place.static_property_name()) {
             (_, Some(name)) if place.object().is_super() => inherited(name, place.span().start),
+            (_, Some("groups")) => member(self.matches.opened(object, place.span().start), "groups"),
             (_, Some(name)) => member(object, name),
             (MemberExpression::PrivateFieldExpression(field), _) => member(object, &field.field.name),
             (MemberExpression::ComputedMemberExpression(item), _) => {
-                Expr::Index(Box::new([object, self.expression(&item.expression)]))
+                Expr::Index(Box::new([self.matches.opened(object, item.span.start), self.expression(&item.expression)]))
             }
             _ => unknown(),
         }
@@ -180,7 +205,9 @@ impl Lowering {
             AssignmentOperator::LogicalNullish => coalesced(old(), right),
             _ => Expr::Inert(vec![right]),
         };
-        assign(self.target(&assignment.left), value)
+        let target = self.target(&assignment.left);
+        let value = self.matches.bound(&target, value, assignment.span.start);
+        assign(target, value)
     }
 
     pub(super) fn equality(&mut self, left: Expr, right: &E) -> Expr {
@@ -244,40 +271,27 @@ impl Lowering {
         if let Some(module) = first.and_then(text).filter(is_require) {
             return builtin("<required>", [Expr::Import(module.into())], at);
         }
-        let item = |argument: &ast::Argument| match argument {
-            ast::Argument::SpreadElement(spread) => Item::Spread(self.expression(&spread.argument)),
-            other => Item::One(self.optional(other.as_expression())),
+        let is_route = is_route(name, arguments);
+        let item = |argument: &ast::Argument| {
+            self.awaits = matches!(argument, ast::Argument::FunctionExpression(own) if own.generator && !own.r#async);
+            match argument {
+                ast::Argument::SpreadElement(spread) => Item::Spread(self.expression(&spread.argument)),
+                other => Item::One(self.optional(other.as_expression())),
+            }
         };
         let mut arguments: Vec<Item> = arguments.iter().map(item).collect();
-        let is_required = matches!(first, Some(E::CallExpression(inner)) if matches!(&inner.arguments[..], [ast::Argument::StringLiteral(module)] if processes::is_built_in(&module.value)));
-        let callee = match name {
-            "__importStar"
-            | "__importDefault"
-            | "__toESM"
-            | "_interopRequireDefault"
-            | "_interopRequireWildcard"
-            | "__toCommonJS"
-            | "__name" => Expr::External("<same>".into()),
-            _ if is_required && callee.is_identifier_reference() && name.len() <= 3 => Expr::External("<same>".into()),
-            "__awaiter" | "__async" => {
-                let Some(Item::One(body)) = arguments.pop() else { return unknown() };
-                self.function.uses_this = true;
-                return call(member(body, "call"), [this()], at);
-            }
-            "__exportStar" | "__reExport" | "__assign" | "__spreadValues" | "__spreadProps" | "__export" => {
-                Expr::External(format!("<{}>", &name[2..]).into())
-            }
-            _ if callee.is_super() => {
+        if let Some(lowered) = self.compiled(name, &mut arguments, at) {
+            return lowered;
+        }
+        let callee = match compilers::operation(callee, name, first) {
+            Some(operation) => Expr::External(operation.into()),
+            None if callee.is_super() => {
                 self.function.uses_this = true;
                 inherited(CONSTRUCTOR, at)
             }
-            _ => self.expression(callee),
+            None => self.expression(callee),
         };
-        // `get` is too common a name to suggest a route by itself.
-        let is_route = arguments.len() > 1
-            && matches!(name, "get" | "post" | "put" | "patch" | "delete" | "all" | "use")
-            && first.and_then(text).is_some_and(|path| path.starts_with('/'));
         let call = Expr::Call(Box::new(Call { callee, arguments, keywords: Vec::new(), at }));
-        if is_route { builtin("<route>", [call], at) } else { call }
+        if is_route { builtin(web::ROUTE, [call], at) } else { call }
     }
 }

@@ -1,4 +1,4 @@
-//! Where callers' values enter a JavaScript program: MCP's handlers, the agent frameworks' tools, and web requests.
+//! Where callers' values enter a JavaScript program: MCP's handlers and the agent frameworks' tools.
 
 use super::schemas;
 use crate::{
@@ -12,8 +12,6 @@ pub(super) const SCHEMA_FIELDS: [&str; 6] =
     ["inputSchema", "parameters", "schema", "argsSchema", "input_schema", "description"];
 pub(super) const HANDLER_FIELDS: [&str; 10] =
     ["execute", "handler", "func", "run", "callback", "handle", "load", "cb", "invoke", "call"];
-/// The parts of a web request that its sender writes.
-const REQUEST_PARTS: [&str; 7] = ["query", "body", "params", "headers", "cookies", "url", "payload"];
 
 /// Whether a call of this name may register a handler.
 pub(super) fn registers(name: &str) -> bool {
@@ -34,7 +32,7 @@ pub(super) fn registers(name: &str) -> bool {
             | "createServer"
             | "<dispatcher>"
             | "<tool object>"
-            | "<route>"
+            | super::web::ROUTE
     )
 }
 
@@ -47,7 +45,7 @@ fn schema(definition: &Value) -> Option<Value> {
 }
 
 /// Where a function's parameter is written.
-fn site(flow: &Flow, function: &Value, index: usize) -> Site {
+pub(super) fn site(flow: &Flow, function: &Value, index: usize) -> Site {
     let closure = function
         .alternatives()
         .iter()
@@ -110,16 +108,6 @@ fn dispatcher(flow: &mut Flow, function: &Value) {
     flow.handler(function, DISPATCHER, flow.arguments([request, Value::Unknown]));
 }
 
-fn route(flow: &mut Flow, path: &str, function: &Value) {
-    let at = site(flow, function, 0);
-    let request = flow.record_of(REQUEST_PARTS.map(|part| (part, flow.source(at, path, part, Reach::Request))));
-    // Hono and Koa pass a context that has the request in it.
-    for name in ["req", "request"] {
-        flow.store(&request, &Value::text(name), flow.source(at, path, "request", Reach::Request));
-    }
-    flow.handler(function, path, flow.arguments([request, Value::Unknown, Value::Unknown]));
-}
-
 pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
     let first = arguments.get(0)?;
     let last = arguments.values().next_back().filter(|last| is_function(last));
@@ -157,11 +145,6 @@ pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &
             );
         }
         "setRequestHandler" if !is_own(flow) => dispatcher(flow, last?),
-        "get" | "post" | "put" | "patch" | "delete" | "all" | "use"
-            if matches!(receiver, Value::External(..) | Value::Unknown) =>
-        {
-            route(flow, literal(first).filter(|path| path.starts_with('/'))?, last?)
-        }
         _ => return None,
     }
     Some(Value::Unknown)
@@ -192,7 +175,6 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
     let first = arguments.at(0);
     match last(path) {
         "<tool object>" => _ = definition(flow, &first, false),
-        "<route>" => {}
         "<subclass>" => subclass(flow, &first),
         "<dispatcher>" => {
             let Value::Function(closure) = &first else { return None };
@@ -220,9 +202,6 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
                 return Some(Value::holding("<tool decorator>", [first]));
             }
             return Some(Value::Unknown);
-        }
-        "createServer" if path.starts_with("http") => {
-            route(flow, "/", arguments.values().rfind(|value| is_function(value))?)
         }
         _ => return None,
     }

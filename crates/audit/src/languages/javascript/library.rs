@@ -3,7 +3,7 @@
 use super::modules;
 use crate::{
     admits::Admits,
-    flow::{Arguments, Flow, GETTER, Quoting, SCHEME, Value},
+    flow::{Arguments, Entry, Flow, GETTER, Quoting, SCHEME, Value},
     languages::scripting::{self, located, path_of},
 };
 
@@ -40,10 +40,19 @@ fn compiled(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
         "<required>" => modules::required(flow, first.clone()),
         "<super>" => flow.inherited(first, &second, arguments.get(2)?.literal()?),
         GETTER => Value::holding(GETTER, [first.clone()]),
+        "<reExport>" => {
+            flow.merge(first, &second);
+            Value::Unknown
+        }
         "<exportStar>" => {
             flow.merge(&second, first);
             Value::Unknown
         }
+        "<define>" => {
+            flow.store(first, &second, arguments.at(2));
+            first.clone()
+        }
+        "<append>" => Value::list(first.entries().into_iter().chain(second.entries())),
         "<export>" => {
             for pair in second.pairs().entries() {
                 flow.store(first, &pair.value.item(0), Value::holding(GETTER, [pair.value.item(1)]));
@@ -67,6 +76,10 @@ fn global(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
     Some(match path {
         "String" | "util.promisify" | "Promise.resolve" | "Promise.all" | "Object.freeze" | "structuredClone"
         | "JSON.parse" | "Buffer.from" | "pify" => first,
+        "Promise.allSettled" => {
+            let settled = |entry: Entry| Entry { value: flow.record_of([("value", entry.value)]), ..entry };
+            Value::list(first.entries().into_iter().map(settled))
+        }
         "Promise.race" | "Promise.any" => first.any_item(),
         "Promise" => {
             let results = Value::list([]);
@@ -111,11 +124,11 @@ fn global(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
         "Array.of" => Value::list(arguments.positional.clone()),
         "Map" | "Object.fromEntries" if !matches!(first, Value::Null) => flow.record_from(&first),
         "Map" | "Object.create" => flow.record(),
-        "Object.keys" => first.keys(),
-        "Object.values" => first.values(),
-        "Object.entries" => first.pairs(),
+        "Object.keys" => modules::listed(flow, first).keys(),
+        "Object.values" => modules::listed(flow, first).values(),
+        "Object.entries" => modules::listed(flow, first).pairs(),
         "Object.hasOwn" | "Object.prototype.hasOwnProperty.call" | "Reflect.has" => first.contains(&second),
-        "Object.assign" | "<assign>" | "<spreadValues>" | "<spreadProps>" => {
+        "Object.assign" => {
             arguments.values().skip(1).for_each(|other| flow.merge(&first, other));
             first
         }
@@ -154,8 +167,7 @@ pub(super) fn template(arguments: &Arguments, mut change: impl FnMut(&Value) -> 
 pub(super) fn shell_words(words: &Value) -> Value {
     words.map(|words| match words {
         Value::List(_) => {
-            let quote =
-                |entry: crate::flow::Entry| crate::flow::Entry { value: entry.value.quoted(Quoting::Shell), ..entry };
+            let quote = |entry: Entry| Entry { value: entry.value.quoted(Quoting::Shell), ..entry };
             Value::list(words.entries().into_iter().map(quote)).join(&Value::text(" "))
         }
         word => word.quoted(Quoting::Shell),
@@ -178,6 +190,10 @@ fn text(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
         "encodeURI" => first.percent_encoded("!*'();/?:@&=+$,#"),
         "decodeURIComponent" | "decodeURI" | "path.basename" | "path.relative" | "path.extname" => first.fragment(),
         "String.raw" | "dedent" if matches!(first, Value::List(_)) => template(arguments, Value::clone),
+        "String.raw" => {
+            let parts = [flow.entry(first.field("raw")?)].into_iter().chain(arguments.after(1).positional);
+            template(&Arguments { positional: parts.collect(), keywords: Value::Null }, Value::clone)
+        }
         "util.format" => {
             let mut values = arguments.values().skip(1);
             let mut parts = first.literal()?.split('%');

@@ -4,7 +4,7 @@ use super::library::{PATTERN, RESOLVE};
 use crate::{
     admits::{Admits, Anchored},
     flow::{Arguments, Closure, Flow, Value},
-    languages::scripting::{self, among, is_function},
+    languages::scripting::{self, among, captures, is_function, last},
 };
 use std::rc::Rc;
 
@@ -19,6 +19,7 @@ pub(super) fn member(object: &Value, name: &str) -> Option<Value> {
         (Value::Function(closure), "name") => Some(Value::text(&closure.function.name)),
         (Value::Function(_) | Value::Class(_), "default") => Some(object.clone()),
         (Value::Record(_), "default") if object.field(name).is_none() && !object.is_tainted() => Some(object.clone()),
+        (Value::External(..), "groups") => captures::named(object),
         (Value::External(..), "shape") => super::schemas::shape(object),
         _ => None,
     }
@@ -39,7 +40,9 @@ pub(super) fn call(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Ar
             of_function(flow, receiver, name, arguments)
         }
         (Value::External(path, held), _) => match (&**path, &**held, name) {
-            (PATTERN, [pattern, _], "test" | "exec") => Some(matched(pattern, &first)),
+            (PATTERN, [pattern, _], "test" | "exec") => {
+                Some(captures::matched(flow, pattern, &first, Anchored::Nowhere))
+            }
             (RESOLVE, [results], "()") => {
                 results.extend(&[flow.entry(first)]);
                 Some(Value::Null)
@@ -54,8 +57,7 @@ pub(super) fn call(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Ar
         (Value::Text(_), _) => of_text(flow, receiver, name, arguments),
         (Value::Record(_), _) => of_map(flow, receiver, name, arguments),
         (Value::Caller(_), "concat") if matches!(first, Value::List(_)) => of_list(flow, receiver, name, arguments),
-        (Value::Caller(_), "json" | "text" | "formData" | "parseBody") => Some(flow.member(receiver, "body")),
-        (Value::Caller(_), "query" | "param" | "header") => Some(flow.index(receiver, &first)),
+        (Value::Caller(_), "json" | "text" | "formData") => Some(flow.member(receiver, "body")),
         (Value::Caller(_), _) => of_text(flow, receiver, name, arguments)
             .or_else(|| of_list(flow, receiver, name, arguments))
             .or_else(|| of_map(flow, receiver, name, arguments)),
@@ -66,10 +68,6 @@ pub(super) fn call(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Ar
     }
 }
 
-fn matched(pattern: &Value, text: &Value) -> Value {
-    if text.is_tainted() { scripting::matches(pattern, text, Anchored::Nowhere) } else { Value::Unknown }
-}
-
 fn of_function(flow: &mut Flow, function: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
     let function = match function {
         Value::Function(closure) => {
@@ -77,6 +75,9 @@ fn of_function(flow: &mut Flow, function: &Value, name: &str, arguments: &Argume
             Value::Function(Rc::new(Closure { function, scope, receiver: Some(arguments.at(0)) }))
         }
         Value::External(path, _) if path.starts_with("Object.prototype.") => return None,
+        Value::External(path, _) if path.starts_with("Array.prototype.") && name == "call" => {
+            return of_list(flow, &arguments.at(0), last(path), &arguments.after(1));
+        }
         other => other.clone(),
     };
     Some(match name {
@@ -103,8 +104,13 @@ fn of_list(flow: &mut Flow, list: &Value, name: &str, arguments: &Arguments) -> 
             list.insert(index, added.get(2..).unwrap_or_default());
             list.any_item().repeated()
         }
+        "toSpliced" => {
+            let copy = list.slice(0);
+            of_list(flow, &copy, "splice", arguments);
+            copy
+        }
         "concat" => Value::list(list.entries().into_iter().chain(Value::list(added).flattened().entries())),
-        "join" => list.join(&if matches!(first, Value::Null) { Value::text(",") } else { first }),
+        "join" => scripting::joined(list, &if matches!(first, Value::Null) { Value::text(",") } else { first }),
         "toString" => list.join(&Value::text(",")),
         "slice" => list.between(&first, &arguments.at(1)),
         "flat" => list.flattened(),
@@ -120,11 +126,7 @@ fn of_list(flow: &mut Flow, list: &Value, name: &str, arguments: &Arguments) -> 
         "find" | "findLast" => flow.found(list, &first),
         "some" => flow.mapped(list, &first).any(),
         "every" => flow.mapped(list, &first).all(),
-        "reduce" => {
-            let mut total = arguments.at(1);
-            flow.rounds(list.entries(), |flow, item| total = flow.call(&first, &flow.arguments([total.clone(), item])));
-            total
-        }
+        "reduce" => scripting::folded(flow, list, &first, arguments.get(1), true),
         _ => return None,
     })
 }
@@ -177,7 +179,7 @@ fn of_text(flow: &mut Flow, text: &Value, name: &str, arguments: &Arguments) -> 
         {
             flow.split(text, None)
         }
-        ("match", Some((pattern, _))) => matched(pattern, text),
+        ("match", Some((pattern, _))) => captures::matched(flow, pattern, text, Anchored::Nowhere),
         ("replace" | "replaceAll", Some((pattern, flags))) => {
             let reaches_all = flags.contains('g') || pattern.literal().is_some_and(|text| text.starts_with('^'));
             let with = match &second {

@@ -1,5 +1,6 @@
 //! JavaScript and TypeScript: their syntax, both module systems, and their libraries.
 
+mod compilers;
 mod definitions;
 mod expressions;
 mod handlers;
@@ -9,10 +10,11 @@ mod modules;
 mod processes;
 mod schemas;
 mod statements;
+mod web;
 
 use super::{
     Fault, Language,
-    scripting::{Depth, nesting},
+    scripting::{Depth, captures, generators, nesting},
 };
 use crate::{
     flow::{Arguments, Flow, Value},
@@ -37,6 +39,9 @@ struct Lowering {
     /// What is being lowered is exported, and not inside a function.
     public: bool,
     function: Current,
+    /// The next function is an `async` one that a compiler has written as a generator.
+    awaits: bool,
+    matches: captures::Matches,
 }
 
 /// What has been met in the current function.
@@ -44,6 +49,8 @@ struct Lowering {
 struct Current {
     is_inner: bool,
     uses_this: bool,
+    uses_arguments: bool,
+    is_generator: bool,
     dispatches: bool,
     /// The names that `var` declares inside its blocks, which belong to the whole function.
     hoisted: Vec<Name>,
@@ -108,17 +115,24 @@ impl Language for JavaScript {
 
     fn call(&self, flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
         library::call(flow, path, arguments)
+            .or_else(|| generators::call(flow, path, arguments))
+            .or_else(|| captures::call(flow, path, arguments))
             .or_else(|| processes::call(flow, path, arguments))
             .or_else(|| schemas::call(path, arguments))
             .or_else(|| handlers::call(flow, path, arguments))
+            .or_else(|| web::call(flow, path, arguments))
     }
 
     fn intercept(&self, flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
-        handlers::method(flow, receiver, name, arguments).or_else(|| schemas::bundled(receiver, name, arguments))
+        handlers::method(flow, receiver, name, arguments)
+            .or_else(|| web::registration(flow, receiver, name, arguments))
+            .or_else(|| schemas::bundled(receiver, name, arguments))
     }
 
     fn method(&self, flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
         schemas::method(flow, receiver, name, arguments)
+            .or_else(|| captures::method(receiver, name, arguments))
+            .or_else(|| web::method(flow, receiver, name, arguments))
             .or_else(|| processes::method(flow, receiver, name, arguments))
             .or_else(|| methods::call(flow, receiver, name, arguments))
     }

@@ -9,11 +9,16 @@ use crate::{
 use oxc_ast::ast::{
     self, ExportDefaultDeclarationKind as Default, ImportDeclarationSpecifier as Specifier, Statement as S,
 };
+use std::collections::BTreeSet;
 
 /// The list of modules whose every name this one exports.
 const REEXPORTED: &str = "export *";
 /// In front of the name under which something is exported, so that it cannot hide one of the module's own.
 const EXPORT: &str = "export ";
+/// The names that a module exports under their own, with spaces between.
+const OWN_NAMES: &str = "<exported>";
+/// How many modules a list of exports is gathered from.
+const MOST_REEXPORTED: usize = 64;
 const MODULE: &str = "module";
 
 /// What an export holds: its value, or the name of the variable that does.
@@ -36,6 +41,8 @@ impl Lowering {
         statements.iter().for_each(|statement| self.link(statement, &mut body));
         let own = self.block(statements);
         body.extend(self.hoisted());
+        let names: Vec<&str> = self.exported.values().map(|name| &**name).collect();
+        body.push(bind(OWN_NAMES, Expr::Text(names.join(" ").into())));
         body.extend(own);
         body
     }
@@ -135,4 +142,24 @@ pub(super) fn required(flow: &mut Flow, module: Value) -> Value {
     let whole = whole(flow, modules[0]);
     let is_empty = |whole: &Value| matches!(whole, Value::Record(record) if record.borrow().fields.is_empty() && record.borrow().class.is_none());
     whole.filter(|whole| !is_empty(whole)).unwrap_or(module)
+}
+
+/// A value whose members can be listed: for a module, a record of its exports.
+pub(super) fn listed(flow: &mut Flow, value: Value) -> Value {
+    let Value::Modules(modules) = &value else { return value };
+    let (mut modules, mut names, mut next) = (modules.to_vec(), BTreeSet::new(), 0..MOST_REEXPORTED);
+    while let Some(&module) = next.next().and_then(|index| modules.get(index)) {
+        let scope = flow.module(module);
+        let own = scope.get(OWN_NAMES).unwrap_or_default();
+        names.extend(own.literal().unwrap_or_default().split_whitespace().map(str::to_owned));
+        names.extend(scope.names.borrow().keys().filter_map(|name| name.strip_prefix(EXPORT)).map(str::to_owned));
+        for entry in scope.get(REEXPORTED).unwrap_or_default().entries() {
+            if let Value::Modules(further) = entry.value {
+                modules.extend(further.iter());
+            }
+        }
+    }
+    names.remove("*");
+    let fields: Vec<_> = names.iter().map(|name| (&**name, flow.member(&value, name))).collect();
+    flow.record_of(fields)
 }

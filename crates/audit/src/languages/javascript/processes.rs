@@ -8,6 +8,8 @@ use crate::{
 
 /// A repository of simple-git.
 const GIT: &str = "<simple-git>";
+/// execa with the option `shell` bound to it. It then quotes nothing.
+const IN_SHELL: &str = "<in shell>";
 
 pub(super) fn is_built_in(module: &str) -> bool {
     matches!(module, "child_process" | "node:child_process" | "util" | "node:util")
@@ -94,8 +96,16 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
             flow.starts_server(&words(flow, program, &rest));
         }
         ("child_process" | "child-process-promise" | "shelljs", "exec" | "execSync") => flow.starts_shell(&first),
-        ("child_process" | "child-process-promise", "spawn" | "spawnSync" | "execFile" | "execFileSync")
-        | ("node-pty", "spawn") => spawn(flow, &listed, &options, false),
+        ("child_process" | "child-process-promise", "spawn" | "spawnSync" | "execFile" | "execFileSync") => {
+            spawn(flow, &listed, &options, false)
+        }
+        ("node-pty", "spawn") => {
+            // For Windows, the arguments can be one command line.
+            let rest = arguments
+                .at(1)
+                .map(|rest| if let Value::Text(_) = rest { flow.split_words(rest) } else { rest.clone() });
+            flow.starts_unescaped(&words(flow, first, &rest));
+        }
         ("child_process", "fork") | ("execa", "execaNode" | "node") => {
             flow.starts(&words(flow, located(&Value::text("node")), &listed));
         }
@@ -103,9 +113,14 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
             let shell = may_be_on(&flow.member(&options, "shell"));
             if shell { flow.starts_shell(&first) } else { flow.starts(&flow.split(&first, None)) }
         }
+        ("execa", IN_SHELL) if matches!(first, Value::List(_)) => flow.starts_shell(&template(arguments, Value::clone)),
+        ("execa", IN_SHELL) => flow.starts_shell(&listed.join(&Value::text(" "))),
         ("execa" | "zx" | "bun" | "Bun" | "dax-sh" | "$", "$" | "" | "execa" | "execaSync" | "sync")
             if tagged(flow, arguments) => {}
         // With options alone it gives a function like itself.
+        ("execa", "$" | "execa") if first.field("shell").is_some_and(|shell| may_be_on(&shell)) => {
+            return Some(Value::external(&format!("execa.{IN_SHELL}")));
+        }
         ("execa" | "zx", "$" | "execa") if is_options(&first) => return Some(Value::external(path)),
         (
             "execa" | "cross-spawn" | "nano-spawn" | "tinyexec" | "@npmcli/promise-spawn",

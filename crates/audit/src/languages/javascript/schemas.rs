@@ -83,7 +83,7 @@ pub(super) fn method(flow: &mut Flow, schema: &Value, name: &str, arguments: &Ar
         "regex" => on(MATCHING),
         "startsWith" => on(PREFIXED),
         "url" => Value::holding(PREFIXED, [schema.clone(), Value::text("h")]),
-        "refine" => on(REFINED),
+        "refine" | "superRefine" => on(REFINED),
         "transform" => on(TRANSFORMED),
         "pipe" => first,
         "array" => Value::holding(ARRAY, [schema.clone()]),
@@ -122,6 +122,11 @@ pub(super) fn typed(flow: &mut Flow, value: Value, schema: &Value) -> Value {
     let typed = narrowed(flow, value, schema);
     flow.ascend();
     typed
+}
+
+/// The same for a JSON Schema that something enforces.
+pub(super) fn typed_by_json(flow: &mut Flow, value: Value, schema: &Value) -> Value {
+    typed(flow, value, &Value::holding(JSON, [schema.clone()]))
 }
 
 fn narrowed(flow: &mut Flow, value: Value, schema: &Value) -> Value {

@@ -22,6 +22,14 @@ fn is_function(statement: &S) -> bool {
     }
 }
 
+/// `process.exit()`, a web framework's `context.throw(status)`, or zod's `addIssue`, after which the value is refused.
+fn ends_path(call: &ast::CallExpression) -> bool {
+    let method = call.callee.as_member_expression().and_then(ast::MemberExpression::static_property_name);
+    call.callee.is_specific_member_access("process", "exit")
+        || method == Some("addIssue")
+        || (method == Some("throw") && matches!(call.arguments.first(), Some(ast::Argument::NumericLiteral(_))))
+}
+
 /// Takes a final `break` off a case. `true` if the case does not run on into the next.
 fn ends_case(body: &mut Vec<Statement>, breaks: &mut usize) -> bool {
     match body.last_mut() {
@@ -149,9 +157,15 @@ impl Lowering {
                 out.extend(attempt.finalizer.iter().flat_map(|cleanup| self.scoped(&cleanup.body)));
             }
             S::ExportDeclaration(export) => {
+                let before = out.len();
                 self.public = true;
                 self.declaration(&export.declaration, out);
                 self.public = false;
+                for declared in &out[before..] {
+                    if let Statement::Let(Pattern::Name(name), _) = declared {
+                        self.exported.insert(name.clone(), name.clone());
+                    }
+                }
             }
             S::ExportDefaultDeclaration(export) => self.export_default(&export.declaration, out),
             S::TSExportAssignment(export) => {
@@ -172,9 +186,7 @@ impl Lowering {
             ast::Expression::SequenceExpression(all) => {
                 out.extend(all.expressions.iter().map(|one| Statement::Do(self.expression(one))))
             }
-            ast::Expression::CallExpression(call) if call.callee.is_specific_member_access("process", "exit") => {
-                out.push(Statement::Throw)
-            }
+            ast::Expression::CallExpression(call) if ends_path(call) => out.push(Statement::Throw),
             other => out.push(Statement::Do(self.expression(other))),
         }
     }
@@ -274,6 +286,7 @@ impl Lowering {
             let value =
                 variable.init.as_ref().map(|value| self.exporting(name, |lowering| lowering.named(value, name)));
             let pattern = self.binding(&variable.id);
+            let value = value.map(|value| self.matches.bound(&pattern, value, variable.span.start));
             if variables.kind.is_var() && self.function.blocks > 0 && !name.is_empty() {
                 self.function.hoisted.push(name.into());
                 out.extend(value.map(|value| Statement::Do(assign(pattern, value))));

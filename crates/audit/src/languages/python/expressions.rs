@@ -4,7 +4,7 @@ use super::{Lowering, statements::last_name};
 use crate::{
     flow::CLASS,
     ir::{CONSTRUCTOR, Call, Expr, Field, Function, Item, Offset, Pattern, Statement},
-    languages::scripting::{balanced, builtin, list, member, not, step, unknown},
+    languages::scripting::{balanced, builtin, generators, list, member, not, step, unknown},
 };
 use ruff_python_ast::{self as ast, CmpOp, Expr as E, Operator};
 use ruff_text_size::Ranged;
@@ -67,7 +67,11 @@ impl Lowering {
                 (_, inner) => Expr::Inert(vec![inner]),
             },
             E::Compare(comparison) => self.comparison(comparison),
-            E::Named(named) => Expr::Assign(Box::new((self.pattern(&named.target), self.expression(&named.value)))),
+            E::Named(named) => {
+                let (pattern, value) = (self.pattern(&named.target), self.expression(&named.value));
+                let value = self.matches.bound(&pattern, value, at);
+                Expr::Assign(Box::new((pattern, value)))
+            }
             E::If(choice) => {
                 Expr::Choose(Box::new([&choice.test, &choice.body, &choice.orelse].map(|part| self.expression(part))))
             }
@@ -99,15 +103,19 @@ impl Lowering {
                     [whole, self.optional(slice.lower.as_deref()), self.optional(slice.upper.as_deref())],
                     at,
                 ),
-                (whole, key) => Expr::Index(Box::new([whole, self.expression(key)])),
+                (whole, key) => Expr::Index(Box::new([self.matches.opened(whole, at), self.expression(key)])),
             },
             E::Await(inner) => self.expression(&inner.value),
             E::Starred(inner) => self.expression(&inner.value),
+            E::Yield(item) if self.manages_context => builtin("<give>", [self.optional(item.value.as_deref())], at),
             E::Yield(item) => {
-                let item = self.optional(item.value.as_deref());
-                builtin("<yield>", [if self.manages_context { item } else { list([item]) }], at)
+                self.yields = true;
+                generators::each(list([self.optional(item.value.as_deref())]), at)
             }
-            E::YieldFrom(items) => builtin("<yield>", [self.expression(&items.value)], at),
+            E::YieldFrom(items) => {
+                self.yields = true;
+                generators::each(self.expression(&items.value), at)
+            }
             E::TString(_) | E::EllipsisLiteral(_) | E::Slice(_) | E::IpyEscapeCommand(_) => unknown(),
         };
         self.depth.leave();
@@ -120,6 +128,10 @@ impl Lowering {
             Some(receiver) if attribute.value.is_call_expr() && last_name(&attribute.value) == "super" => {
                 let parts = [Expr::Name(CLASS.into()), Expr::Name(receiver.clone()), Expr::Text(name.into())];
                 builtin("<super>", parts, attribute.start().into())
+            }
+            _ if matches!(name, "group" | "groups" | "groupdict") => {
+                let object = self.expression(&attribute.value);
+                member(self.matches.opened(object, attribute.start().into()), name)
             }
             _ => member(self.expression(&attribute.value), name),
         }

@@ -1,8 +1,9 @@
-//! Where callers' values enter a Python program: MCP's handlers, the agent frameworks' tools, and web requests.
+//! Where callers' values enter a Python program: the registration of MCP's handlers, agents' tools and web routes.
 
 use super::{
     library::PARTIAL,
-    types::{self, REQUEST, VALIDATOR},
+    types::{self, VALIDATOR},
+    web,
 };
 use crate::{
     flow::{Arguments, Flow, Reach, TOOL_NAME, Value},
@@ -14,9 +15,11 @@ use std::rc::Rc;
 /// A decorator that is waiting for its function. It holds the name that made it, the tool's name, and a schema.
 const REGISTER: &str = "<register>";
 /// The methods by which a framework runs a tool that is a class.
-pub(super) const TOOL_METHODS: &str = "_run _arun forward run execute";
+const TOOL_METHODS: &str = "_run _arun forward run execute";
+/// The member in which a class lists those of its methods that are tools.
+const TOOL_LIST: &str = "spec_functions";
 
-pub(super) const EVERYDAY: &str = "get post put patch delete prompt resource completion";
+pub(super) const EVERYDAY: &str = "get post put patch delete view prompt resource completion";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
@@ -33,6 +36,7 @@ fn style(name: &str) -> Option<Style> {
         | "prompt"
         | "resource"
         | "add_tool"
+        | "add_function"
         | "add_prompt"
         | "add_resource_fn"
         | "function_tool"
@@ -56,7 +60,8 @@ fn style(name: &str) -> Option<Style> {
         | "completion" => Style::Tool,
         "call_tool" | "get_prompt" => Style::Dispatcher,
         "route" | "get" | "post" | "put" | "patch" | "delete" | "api_route" | "websocket" | "custom_route"
-        | "add_url_rule" | "add_api_route" | "add_route" | "Route" => Style::Route,
+        | "add_url_rule" | "add_api_route" | "add_route" | "Route" | "WebSocketRoute" | "add_get" | "add_post"
+        | "add_put" | "add_patch" | "add_delete" | "add_view" | "view" => Style::Route,
         _ => return None,
     })
 }
@@ -67,8 +72,20 @@ pub(super) fn registers(name: &str) -> bool {
     (style(name).is_some() && !among(EVERYDAY, name))
         || matches!(
             name,
-            "tools" | "on_call_tool" | "list_tools" | "<dispatcher>" | "<tool class>" | "<decorate handler>"
+            "tools"
+                | "path"
+                | "re_path"
+                | "on_call_tool"
+                | "list_tools"
+                | "<dispatcher>"
+                | "<tool class>"
+                | "<decorate handler>"
         )
+}
+
+/// Whether a class with a member of this name may be a tool, or a set of them.
+pub(super) fn suggests_tools(member: &str) -> bool {
+    among(TOOL_METHODS, member) || member == TOOL_LIST
 }
 
 /// The function whose parameters callers see.
@@ -91,6 +108,7 @@ fn wraps(flow: &mut Flow, wrapper: &Value, inner: &Value) {
 }
 
 fn register(flow: &mut Flow, function: &Value, style: Style, name: &Value, schema: &Value, sure: bool) {
+    let function = if style == Style::Route { web::views(flow, function) } else { function.clone() };
     for function in function.alternatives() {
         let (function, given) = match function.held(PARTIAL) {
             Some([inner, first, keywords]) => {
@@ -108,8 +126,12 @@ fn register(flow: &mut Flow, function: &Value, style: Style, name: &Value, schem
             style
         };
         let own = if style == Style::Dispatcher { DISPATCHER } else { &closure.function.name };
-        let tool = literal(name).filter(|name| !name.contains([' ', ':'])).unwrap_or(own);
+        // A route goes by its function's name, as it does when that is looked into alone, so a flaw is reported once.
+        let tool = literal(name).filter(|name| style != Style::Route && !name.contains([' ', ':'])).unwrap_or(own);
         let site = Site { module: closure.scope.module, at: closure.function.at };
+        if style == Style::Route {
+            web::note_route(flow, site, schema);
+        }
         let arguments = match style {
             Style::Dispatcher => {
                 flow.arguments([TOOL_NAME, "arguments"].map(|path| flow.source(site, tool, path, Reach::Handler)))
@@ -145,14 +167,11 @@ fn by_keyword(
     let only = closure.function.parameters.len() == 1;
     for (parameter, value) in named.zip(all.values()).skip(given.positional.len()) {
         let (name, is_typed) = (&*parameter.name, parameter.annotation.is_some());
-        let is_number =
-            |route: &str| ["int", "float", "uuid"].iter().any(|kind| route.contains(&format!("<{kind}:{name}>")));
         let value = match (name, schema) {
             ("ctx" | "tool_context" | "run_manager" | "self" | "cls", _) if !is_typed || name != "ctx" => {
                 Value::Unknown
             }
-            ("request", _) if style == Style::Route && !is_typed => Value::external(REQUEST),
-            _ if literal(schema).is_some_and(is_number) => Value::Unknown,
+            _ if style == Style::Route => web::parameter(name, is_typed, value, schema),
             (_, Value::Class(kind)) => {
                 let mut value = value.clone();
                 if kind.class.fields.iter().any(|field| *field.name == *name) {
@@ -188,17 +207,16 @@ fn registration(flow: &mut Flow, name: &str, arguments: &Arguments) -> Option<Va
     let (style, first) = (style(name)?, arguments.at(0));
     let keyword = |names: &str| names.split(' ').find_map(|name| arguments.keywords.field(name));
     let tool = keyword("name name_override").unwrap_or_else(|| first.clone());
-    // A route's path declares the types of its parts.
-    let schema =
-        keyword("args_schema input_schema").unwrap_or_else(|| arguments.at(if style == Style::Route { 0 } else { 2 }));
-    let function = keyword("fn func function coroutine async_fn handler view_func endpoint").filter(is_callable);
-    match function.or_else(|| arguments.values().find(|value| is_callable(value)).cloned()) {
-        _ if style == Style::Route
-            && !literal(&first).is_some_and(|path| path.starts_with('/'))
-            && first.literal() != Some("") =>
-        {
-            None
-        }
+    let schema = match style {
+        // A route's path declares the types of its parts. The HTTP method may come before it.
+        Style::Route => arguments.values().take(2).find(|value| web::is_path(value))?.clone(),
+        _ => keyword("args_schema input_schema").unwrap_or_else(|| arguments.at(2)),
+    };
+    let is_handler = |value: &Value| is_callable(value) || (style == Style::Route && matches!(value, Value::Class(_)));
+    // A tool can have one function to call and another to await.
+    let named = "fn func function coroutine async_fn handler view_func endpoint".split(' ').filter_map(keyword);
+    let all = arguments.values().find(|value| is_handler(value)).cloned().into_iter().chain(named.filter(is_handler));
+    match all.reduce(|a, b| Value::either([a, b])) {
         Some(function) => {
             register(flow, &function, style, &tool, &schema, true);
             Some(function)
@@ -246,6 +264,10 @@ fn decorate(flow: &mut Flow, name: &str, decorator: &Value, function: &Value) ->
 
 fn tool_class(flow: &mut Flow, class: &Value) {
     let Value::Class(kind) = class else { return };
+    for listed in kind.member(TOOL_LIST).map(|names| names.flattened().entries()).unwrap_or_default() {
+        let method = listed.value.literal().and_then(|name| kind.member(name)).unwrap_or_default();
+        register(flow, &method, Style::Tool, &listed.value, &Value::Null, true);
+    }
     let sure = kind.descends_from(|path| path.ends_with("Tool"));
     if sure || kind.ancestry().iter().skip(1).any(|base| base.class.name.ends_with("Tool")) {
         let name = kind
@@ -271,6 +293,10 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
             let Value::Function(closure) = &first else { return None };
             let arguments = flow.parameters(closure, DISPATCHER, Reach::Handler);
             flow.likely_handler(&first, DISPATCHER, arguments);
+        }
+        // These paths have no slash in front by which to tell them.
+        "django.urls.path" | "django.urls.re_path" => {
+            register(flow, &arguments.either(1, "view")?, Style::Route, &Value::Null, &first, true)
         }
         "functools.wraps" => return Some(Value::holding("<wraps>", [first])),
         "functools.update_wrapper" => wraps(flow, &first, &arguments.at(1)),
@@ -302,42 +328,12 @@ pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &
             }
             Some(first)
         }
-        (Value::External(path, _), _)
-            if is_request(path)
-                && among("json get_json form body text post get_data receive_text receive_json", name) =>
-        {
-            Some(request(flow, name.trim_start_matches("get_")))
-        }
-        (Value::Record(_) | Value::Unknown, "get_argument" | "get_query_argument" | "get_body_argument") => {
-            Some(request(flow, first.literal()?))
-        }
         (Value::Record(record), _) if record.borrow().class.is_some() && name != "get" => {
             registration(flow, name, arguments)
         }
         (Value::Unknown | Value::Null, _) => registration(flow, name, arguments),
         _ => None,
     }
-}
-
-fn is_request(path: &str) -> bool {
-    matches!(path, REQUEST | "flask.request" | "quart.request" | "bottle.request")
-}
-
-fn request(flow: &Flow, part: &str) -> Value {
-    // Each mention is the same data, so that a check on one holds for the others.
-    flow.source(flow.entry_site(), flow.entry_name(), part, Reach::Request)
-}
-
-pub(super) fn member(flow: &Flow, object: &Value, name: &str) -> Option<Value> {
-    let is_data = match object {
-        Value::External(path, _) if is_request(path) => among(
-            "args form values json data headers cookies files query query_params path_params match_info GET POST params",
-            name,
-        ),
-        Value::Unknown => matches!(name, "GET" | "POST" | "query_params" | "path_params" | "match_info"),
-        _ => false,
-    };
-    is_data.then(|| request(flow, name))
 }
 
 /// The standard input of a server that speaks MCP with no SDK.

@@ -4,7 +4,7 @@ use super::methods;
 use crate::{
     admits::{Admits, Anchored},
     flow::{ALPHANUMERIC, Arguments, Flow, GETTER, Quoting, SCHEME, Value},
-    languages::scripting::{self, among, last, located, path_of},
+    languages::scripting::{self, among, captures, is_function, last, located, path_of},
 };
 
 pub(super) const PATTERN: &str = "<pattern>";
@@ -60,13 +60,23 @@ fn operator(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
         "<subset>" => right.contains(&left.any_item()),
         "<slice>" => left.between(right, &arguments.at(2)),
         "<super>" => flow.inherited(left, right, arguments.get(2)?.literal()?),
-        "<yield>" => {
+        "<enter>" => left.map(|manager| entered(flow, manager)),
+        "<give>" => {
             flow.give(left.clone());
             Value::Unknown
         }
         GETTER => Value::holding(GETTER, [left.clone()]),
         _ => return None,
     })
+}
+
+/// What `with` makes of one of the program's own objects.
+fn entered(flow: &mut Flow, manager: &Value) -> Value {
+    let class = if let Value::Record(record) = manager { record.borrow().class.clone() } else { None };
+    let method = class.and_then(|class| class.member("__enter__").or_else(|| class.member("__aenter__")));
+    let result = method.map(|method| flow.call(&method.bound(manager), &flow.arguments([])));
+    // Most give themselves, which is the best guess for one that was not followed.
+    result.filter(|result| !matches!(result, Value::Unknown)).unwrap_or_else(|| manager.clone())
 }
 
 pub(super) fn merged<'a>(flow: &mut Flow, records: impl IntoIterator<Item = &'a Value>) -> Value {
@@ -143,21 +153,32 @@ fn built_in(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
         "bool" | "len" => first.tested(),
         "isinstance" => is_instance(&first, &second),
         "set" | "frozenset" if first.literal().is_some() => first,
-        "list" | "tuple" | "set" | "frozenset" | "sorted" | "reversed" => match first {
-            Value::Null => Value::list([]),
-            Value::List(ref entries) => Value::list(entries.borrow().clone()),
-            items => items.slice(0),
-        },
+        "list" | "tuple" | "set" | "frozenset" | "sorted" | "reversed" | "collections.deque" | "itertools.islice" => {
+            match first {
+                Value::Null => Value::list([]),
+                Value::List(ref entries) => Value::list(entries.borrow().clone()),
+                items => items.slice(0),
+            }
+        }
         "dict" | "collections.OrderedDict" | "types.SimpleNamespace" | "dataclasses.asdict" | "vars" => {
             let start = if is_list(&first) { flow.record_from(&first) } else { first };
             merged(flow, [&start, &arguments.keywords])
         }
         "dataclasses.replace" => methods::copied(flow, &first, &arguments.keywords),
+        // With no value it is there to drop repeated items.
+        "dict.fromkeys" if arguments.positional.len() == 1 && first.is_tainted() => first.slice(0),
+        "sum" if is_list(&second) => flow.add(&second, &first.flattened()),
+        "functools.reduce" => scripting::folded(flow, &second, &first, arguments.get(2), false),
         "enumerate" => first.slice(0).pairs(),
         "zip" => flow.list_of(arguments.values().map(Value::any_item)).repeated(),
         "map" => flow.mapped(&second, &first),
         "filter" if matches!(first, Value::Null) => second.slice(0),
         "filter" => flow.selected(&second, &first),
+        "asyncio.gather" => Value::list(arguments.positional.clone()),
+        // Beside a number, text would be an error.
+        "max" | "min" if arguments.positional.len() > 1 && arguments.values().all(Value::is_tainted) => {
+            Value::either(arguments.values().cloned())
+        }
         "any" => first.any(),
         "all" => first.all(),
         "next" => Value::either([first.any_item(), second]),
@@ -177,7 +198,7 @@ fn built_in(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
             _ => Value::Unknown,
         },
         "importlib.import_module" | "__import__" => flow.import(flow.site.module, first.literal()?),
-        _ => return None,
+        _ => flow.call_method(&first, path.strip_prefix("str.")?, &arguments.after(1)),
     })
 }
 
@@ -253,7 +274,7 @@ pub(super) fn with_pattern(flow: &mut Flow, pattern: &Value, name: &str, argumen
         }
         _ => return None,
     };
-    Some(if first.is_tainted() { scripting::matches(pattern, &first, anchored) } else { Value::Unknown })
+    Some(captures::matched(flow, pattern, &first, anchored))
 }
 
 /// Functions that call another with the arguments that they are given.
@@ -272,7 +293,10 @@ fn deferred(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
         );
         return Some(Value::Unknown);
     }
-    runner(flow, if path == "anyio.run" { "to_thread" } else { last(path) }, arguments)
+    // `start` is too common a name to mean this on anything but a group of tasks.
+    let runs =
+        path == "anyio.run" || ["open_nursery().start", "task_group().start"].iter().any(|end| path.ends_with(end));
+    runner(flow, if runs { "to_thread" } else { last(path) }, arguments)
 }
 
 /// The same, for a method of a loop, a pool or a group of tasks.
@@ -280,6 +304,9 @@ pub(super) fn runner(flow: &mut Flow, name: &str, arguments: &Arguments) -> Opti
     let index = match name {
         "to_thread" | "run_sync" | "submit" | "start_soon" | "add_task" | "run_in_threadpool" | "call_soon" => 0,
         "run_in_executor" | "call_later" => 1,
+        "map" | "imap" | "imap_unordered" => {
+            return Some(flow.mapped(arguments.get(1)?, arguments.get(0).filter(|first| is_function(first))?));
+        }
         "sync_to_async" | "async_to_sync" | "run_until_complete" | "enter_context" | "enter_async_context" => {
             return arguments.get(0).cloned();
         }

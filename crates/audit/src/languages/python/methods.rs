@@ -49,13 +49,14 @@ fn of_list(flow: &mut Flow, list: &Value, name: &str, arguments: &Arguments) -> 
     let first = arguments.at(0);
     match (name, &first) {
         ("append" | "add", _) => list.extend(&[flow.entry(first)]),
+        ("appendleft", _) => list.insert(0, &[flow.entry(first)]),
         ("extend" | "update", _) => list.extend(&flow.here(first.entries())),
         ("insert", Value::Number(index)) => {
             let index = if *index < 0 { (list.entries().len() as i64 + index).max(0) } else { *index };
             list.insert(index as usize, &[flow.entry(arguments.at(1))])
         }
         ("insert", _) => list.extend(&[flow.entry(arguments.at(1))]),
-        ("pop", Value::Number(0)) => return Some(list.shift()),
+        ("pop", Value::Number(0)) | ("popleft", _) => return Some(list.shift()),
         ("pop", _) => return Some(list.item(-1)),
         ("copy", _) => return Some(list.slice(0)),
         ("union", _) => return Some(flow.add(list, &first)),
@@ -159,7 +160,7 @@ fn of_text(flow: &mut Flow, text: &Value, name: &str, arguments: &Arguments) -> 
         "split" | "rsplit" => flow.split(text, first.literal()),
         "splitlines" => flow.split(text, Some("\n")),
         "partition" | "rpartition" => flow.list_of([text.clone(), first, text.fragment()]),
-        "join" => first.join(text),
+        "join" => scripting::joined(&first, text),
         "replace" if arguments.positional.len() == 2 => {
             first.literal().map_or(text.clone(), |from| text.substituted(from, &arguments.at(1)))
         }

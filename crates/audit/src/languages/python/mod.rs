@@ -1,5 +1,6 @@
 //! Python: its syntax, its imports, and its libraries.
 
+mod definitions;
 mod expressions;
 mod handlers;
 mod library;
@@ -7,10 +8,11 @@ mod methods;
 mod processes;
 mod statements;
 mod types;
+mod web;
 
 use super::{
     Fault, Language,
-    scripting::{Depth, among, nesting},
+    scripting::{Depth, among, captures, generators, nesting},
 };
 use crate::{
     flow::{Arguments, Flow, Value},
@@ -37,7 +39,10 @@ struct Lowering {
     receiver: Option<Name>,
     /// The current function yields one value, for `with`.
     manages_context: bool,
+    /// The current function is a generator.
+    yields: bool,
     dispatches: bool,
+    matches: captures::Matches,
 }
 
 impl Language for Python {
@@ -97,6 +102,8 @@ impl Language for Python {
 
     fn call(&self, flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
         library::call(flow, path, arguments)
+            .or_else(|| generators::call(flow, path, arguments))
+            .or_else(|| captures::call(flow, path, arguments))
             .or_else(|| processes::call(flow, path, arguments))
             .or_else(|| types::call(path, arguments))
             .or_else(|| handlers::call(flow, path, arguments))
@@ -104,6 +111,8 @@ impl Language for Python {
 
     fn method(&self, flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
         processes::method(flow, receiver, name, arguments)
+            .or_else(|| captures::method(receiver, name, arguments))
+            .or_else(|| web::method(flow, receiver, name, arguments))
             .or_else(|| handlers::method(flow, receiver, name, arguments))
             .or_else(|| types::method(flow, receiver, name, arguments))
             .or_else(|| methods::call(flow, receiver, name, arguments))
@@ -111,7 +120,7 @@ impl Language for Python {
 
     fn member(&self, flow: &mut Flow, object: &Value, name: &str) -> Option<Value> {
         processes::member(flow, object, name)
-            .or_else(|| handlers::member(flow, object, name))
+            .or_else(|| web::member(flow, object, name))
             .or_else(|| methods::member(object, name))
     }
 

@@ -45,6 +45,7 @@ pub(super) fn is_start(name: &str) -> bool {
             | "run_process"
             | "open_process"
             | "exec_command"
+            | "ProxyCommand"
             | "iter_commits"
             | "plumbum.cmd"
             | "pexpect.popen_spawn"
@@ -116,8 +117,11 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
     let (library, name) = (path.split('.').next()?, last(path));
     let first = |keyword| arguments.either(0, keyword).unwrap_or_default();
     match (library, name) {
-        ("subprocess" | "psutil" | "gevent", "run" | "Popen" | "call" | "check_call" | "check_output")
-        | ("trio", "run_process" | "open_process") => popen(flow, &first("args"), arguments),
+        ("subprocess" | "psutil" | "gevent", "run" | "Popen" | "call" | "check_call" | "check_output") => {
+            popen(flow, &first("args"), arguments)
+        }
+        ("trio", "run_process" | "open_process") => popen(flow, &first("command"), arguments),
+        ("paramiko", "ProxyCommand") => flow.starts(&flow.split_words(&first("command_line"))),
         ("subprocess", "getoutput" | "getstatusoutput")
         | ("os", "system" | "popen")
         | ("asyncio", "create_subprocess_shell") => {

@@ -1,16 +1,13 @@
-//! Lowers Python's statements and definitions.
+//! Lowers Python's statements.
 
 use super::Lowering;
 use crate::{
-    flow::{GETTER, STARRED},
-    ir::{CONSTRUCTOR, Class, Expr, Function, Item, Name, Offset, Parameter, Pattern, Statement, Takes},
-    languages::scripting::{
-        self, among, balanced, bind, builtin, cases, defaulted, imported, list, member, not, once, unknown,
-    },
+    flow::STARRED,
+    ir::{Expr, Item, Name, Pattern, Statement},
+    languages::scripting::{self, among, balanced, bind, builtin, cases, imported, member, not, once, unknown},
 };
 use ruff_python_ast::{self as ast, Stmt};
 use ruff_text_size::Ranged;
-use std::{mem::replace, sync::Arc};
 
 /// What `import *` takes from `subprocess`.
 const STARTING: &str = "run call check_call check_output Popen getoutput getstatusoutput";
@@ -57,6 +54,7 @@ impl Lowering {
 
     fn assign(&mut self, target: &ast::Expr, value: Expr) -> Statement {
         let pattern = self.pattern(target);
+        let value = self.matches.bound(&pattern, value, target.start().into());
         self.assignment(pattern, value)
     }
 
@@ -126,7 +124,7 @@ impl Lowering {
             }
             Stmt::With(with) => {
                 for item in &with.items {
-                    let value = self.expression(&item.context_expr);
+                    let value = builtin("<enter>", [self.expression(&item.context_expr)], at);
                     out.push(match &item.optional_vars {
                         Some(target) => self.assign(target, value),
                         None => Statement::Do(value),
@@ -244,158 +242,6 @@ impl Lowering {
         }
         self.depth.leave();
         balanced(tests, Expr::And)
-    }
-
-    /// A parameter or a field. A default such as `Field(pattern=…)` is part of its type.
-    fn parameter(
-        &mut self,
-        name: &str,
-        annotation: Option<&ast::Expr>,
-        default: Option<&ast::Expr>,
-        takes: Takes,
-        at: Offset,
-    ) -> Parameter {
-        let mut annotation = annotation.map(|annotation| self.annotation(annotation));
-        let described = default
-            .filter(|default| among("Field Query Path Body Form Header Cookie Depends Security", last_name(default)));
-        let default = match described.and_then(ast::Expr::as_call_expr) {
-            Some(call) => {
-                let is_telling =
-                    |keyword: &ast::Keyword| keyword.arg.as_ref().is_some_and(|name| among("pattern regex enum", name));
-                if call.arguments.keywords.iter().any(is_telling) || among("Depends Security", last_name(&call.func)) {
-                    annotation = Some(list(annotation.into_iter().chain(described.map(|call| self.expression(call)))));
-                }
-                Some(unknown())
-            }
-            None => default.map(|default| self.expression(default)),
-        };
-        Parameter { name: name.into(), pattern: defaulted(Pattern::Name(name.into()), default), takes, annotation, at }
-    }
-
-    fn annotation(&mut self, annotation: &ast::Expr) -> Expr {
-        match annotation {
-            ast::Expr::StringLiteral(quoted) => Expr::Name(quoted.value.to_str().trim_end_matches(" | None").into()),
-            other => self.expression(other),
-        }
-    }
-
-    pub(super) fn parameters(&mut self, all: &ast::Parameters) -> Vec<Parameter> {
-        let mut lowered = Vec::with_capacity(all.len());
-        let mut add = |parameter: &ast::Parameter, default: Option<&ast::Expr>, takes| {
-            lowered.push(self.parameter(
-                &parameter.name,
-                parameter.annotation(),
-                default,
-                takes,
-                parameter.start().into(),
-            ))
-        };
-        all.posonlyargs.iter().chain(&all.args).for_each(|one| add(&one.parameter, one.default(), Takes::One));
-        all.vararg.iter().for_each(|rest| add(rest, None, Takes::Rest));
-        all.kwonlyargs.iter().for_each(|one| add(&one.parameter, one.default(), Takes::One));
-        all.kwarg.iter().for_each(|rest| add(rest, None, Takes::Keywords));
-        lowered
-    }
-
-    fn function(&mut self, function: &ast::StmtFunctionDef, in_class: bool) -> Expr {
-        let at = function.name.start().into();
-        let has = |names: &str| function.decorator_list.iter().any(|one| among(names, last_name(&one.expression)));
-        let mut parameters = self.parameters(&function.parameters);
-        let takes_object =
-            in_class && !has("staticmethod") && parameters.first().is_some_and(|first| first.takes == Takes::One);
-        let receiver = takes_object.then(|| parameters.remove(0).name);
-        let public = !self.private && (!function.name.starts_with('_') || function.name.as_str() == "__init__");
-
-        let outer = (
-            std::mem::take(&mut self.outer_names),
-            replace(&mut self.private, true),
-            replace(&mut self.receiver, receiver.clone()),
-        );
-        let flags = (
-            replace(&mut self.manages_context, has("contextmanager asynccontextmanager")),
-            replace(&mut self.dispatches, false),
-        );
-        let mut body = self.block(&function.body);
-        let dispatches = self.dispatches;
-        (self.outer_names, self.private, self.receiver) = outer;
-        (self.manages_context, self.dispatches) = flags;
-
-        if let Some(name) = receiver.as_ref().filter(|_| has("classmethod")) {
-            body.insert(0, bind(name, builtin("type", [Expr::Name(name.clone())], at)));
-        }
-        let mut value = Expr::Function(Arc::new(Function {
-            name: function.name.as_str().into(),
-            parameters,
-            body,
-            receiver,
-            public,
-            at,
-        }));
-        if dispatches {
-            value = builtin("<dispatcher>", [value], at);
-        }
-        for decorator in function.decorator_list.iter().rev().take(32) {
-            value = match last_name(&decorator.expression) {
-                "staticmethod" | "classmethod" | "abstractmethod" | "override" => value,
-                "property" | "cached_property" => builtin(GETTER, [value], at),
-                name => builtin(
-                    if among(super::handlers::EVERYDAY, name) || super::handlers::registers(name) {
-                        "<decorate handler>"
-                    } else {
-                        "<decorate>"
-                    },
-                    [Expr::Text(name.into()), self.expression(&decorator.expression), value],
-                    at,
-                ),
-            };
-        }
-        value
-    }
-
-    fn class(&mut self, class: &ast::StmtClassDef) -> Expr {
-        let (at, mut members, mut fields) = (class.start().into(), Vec::<(Name, Expr)>::new(), Vec::new());
-        if !self.depth.enter(at) {
-            return unknown();
-        }
-        let private = self.private;
-        self.private |= class.name.starts_with('_');
-        for statement in &class.body {
-            match statement {
-                Stmt::FunctionDef(method)
-                    if method
-                        .decorator_list
-                        .iter()
-                        .any(|one| among("setter deleter overload", last_name(&one.expression))) => {}
-                Stmt::FunctionDef(method) => {
-                    let name = if method.name.as_str() == "__init__" { CONSTRUCTOR } else { &method.name };
-                    members.push((name.into(), self.function(method, true)));
-                }
-                Stmt::ClassDef(inner) => members.push((inner.name.as_str().into(), self.class(inner))),
-                Stmt::Assign(assign) => members.extend(
-                    assign.targets.first().map(|target| (last_name(target).into(), self.expression(&assign.value))),
-                ),
-                Stmt::AnnAssign(field) => {
-                    let (name, value) = (last_name(&field.target), field.value.as_deref());
-                    fields.push(self.parameter(name, Some(&field.annotation), value, Takes::One, field.start().into()));
-                    let constant = value.filter(|value| !among("Field field", last_name(value)));
-                    members.extend(constant.map(|value| (name.into(), self.expression(value))));
-                }
-                _ => {}
-            }
-        }
-        self.private = private;
-        self.depth.leave();
-        let base = |base: &ast::Expr| self.expression(base.as_subscript_expr().map_or(base, |generic| &generic.value));
-        let bases: Vec<Expr> = class.bases().iter().map(base).collect();
-        let may_be_tool =
-            !bases.is_empty() && members.iter().any(|(name, _)| among(super::handlers::TOOL_METHODS, name));
-        let value = Expr::Class(Arc::new(Class { name: class.name.as_str().into(), bases, members, fields }));
-        let value = if may_be_tool { builtin("<tool class>", [value], at) } else { value };
-        // A class's decorator may put it in a table, but rarely replaces it.
-        let decorators = class.decorator_list.iter().filter(|one| last_name(&one.expression) != "dataclass").take(32);
-        decorators.fold(value, |value, one| {
-            builtin("<decorate>", [Expr::Text("".into()), self.expression(&one.expression), value], at)
-        })
     }
 
     pub(super) fn equality(&mut self, left: Expr, right: &ast::Expr) -> Expr {

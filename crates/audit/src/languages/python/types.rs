@@ -1,6 +1,6 @@
 //! The types that a framework enforces on a caller's value: numbers, enumerations, patterns and pydantic's models.
 
-use super::library::UNION;
+use super::{library::UNION, web::REQUEST};
 use crate::{
     admits::{Admits, Anchored},
     flow::{Arguments, Flow, Kind, Reach, Value},
@@ -13,13 +13,14 @@ const CONSTRAINED: &str = "<constrained>";
 const CHECKED_BY: &str = "<checked by>";
 /// A method that checks the fields that are held beside it, or with none the whole object.
 pub(super) const VALIDATOR: &str = "<validator>";
-pub(super) const REQUEST: &str = "<request>";
+const ADAPTER: &str = "<adapter>";
 const INJECTED: &str = "<injected>";
 const SCHEMA: &str = "<schema>";
 /// Types whose text can be no syntax.
 const PLAIN: &str = "int float bool complex Decimal Literal[] UUID UUID1 UUID4 datetime date time timedelta conint() \
     confloat() PositiveInt NonNegativeInt NegativeInt PositiveFloat NonNegativeFloat StrictInt StrictFloat StrictBool \
     IPv4Address IPv6Address IPvAnyAddress IPv4Network IPvAnyNetwork";
+const SEQUENCES: &str = "list[] List[] Sequence[] set[] Set[] Iterable[] tuple[]";
 /// Models nest no deeper than this in what is followed.
 const DEEPEST_FIELD: usize = 3;
 
@@ -34,6 +35,7 @@ pub(super) fn call(path: &str, arguments: &Arguments) -> Option<Value> {
             Value::holding(VALIDATOR, [Value::list(arguments.positional.clone())])
         }
         "Depends" | "Security" => Value::holding(INJECTED, [arguments.at(0)]),
+        "TypeAdapter" => Value::holding(ADAPTER, [arguments.at(0)]),
         "NewType" => arguments.at(1),
         _ => return None,
     })
@@ -43,6 +45,9 @@ pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &
     match (receiver, name) {
         (Value::Class(_), "model_validate" | "model_validate_json" | "parse_obj" | "parse_raw") => {
             Some(flow.call(receiver, &Arguments { positional: Vec::new(), keywords: arguments.at(0) }))
+        }
+        (_, "validate_python" | "validate_json") => {
+            Some(typed(flow, arguments.at(0), receiver.held(ADAPTER)?.first()?))
         }
         (Value::Class(_), "model_json_schema" | "schema") => Some(Value::holding(SCHEMA, [receiver.clone()])),
         _ => None,
@@ -79,8 +84,31 @@ fn has_fields(kind: &Rc<Kind>) -> bool {
     kind.member(CONSTRUCTOR).is_none() && kind.ancestry().iter().any(|kind| !kind.class.fields.is_empty())
 }
 
+/// Whether a class checks its fields' types by itself, as a model does and a dataclass does not.
+fn checks_types(flow: &Flow, kind: &Rc<Kind>) -> bool {
+    kind.descends_from(|path| !among("NamedTuple TypedDict Generic ABC object", last(path)))
+        || kind.ancestry().iter().flat_map(|kind| &kind.bases).any(|base| matches!(base, Value::Unknown))
+        || flow.program.module(kind.scope.module).text.contains("pydantic.dataclasses")
+}
+
+/// Gives each field the caller's value that was passed for it, whatever its type says. A library's users keep to those.
+fn ignore_types(flow: &mut Flow, object: &Value, arguments: &Arguments) {
+    let is_untrusted = |value: &Value| value.taints().any(|taint| taint.source.reach > Reach::Library);
+    for (index, name) in object.keys().entries().into_iter().enumerate() {
+        let given = name.value.literal().and_then(|name| arguments.either(index, name));
+        if let Some(given) = given.filter(|given| given.alternatives().iter().any(is_untrusted)) {
+            flow.store(object, &name.value, given);
+        }
+    }
+}
+
 pub(super) fn instance(flow: &mut Flow, class: &Value, arguments: &Arguments) -> Option<Value> {
     let Value::Class(kind) = class else { return None };
+    made(flow, kind, arguments, false)
+}
+
+/// `is_read`: a framework makes the object, and so checks the types.
+fn made(flow: &mut Flow, kind: &Rc<Kind>, arguments: &Arguments, is_read: bool) -> Option<Value> {
     if is_enumeration(kind) {
         flow.assume(&arguments.at(0).checked(Admits::NOTHING, Admits::EVERYTHING));
         return Some(Value::Unknown);
@@ -90,6 +118,9 @@ pub(super) fn instance(flow: &mut Flow, class: &Value, arguments: &Arguments) ->
     }
     let object = flow.object(kind);
     flow.fill(&object, kind, arguments);
+    if !is_read && arguments.is_tainted() && !checks_types(flow, kind) {
+        ignore_types(flow, &object, arguments);
+    }
     if object.is_tainted() {
         validate(flow, kind, &object);
     }
@@ -97,6 +128,7 @@ pub(super) fn instance(flow: &mut Flow, class: &Value, arguments: &Arguments) ->
         flow.call_method(&object, name, &flow.arguments([]));
     }
     // What the types and validators have shown holds for the fields, and for the values that they were made from.
+    keep_item_checks(flow, kind, &object);
     for pair in object.pairs().entries() {
         let field = flow.known(pair.value.item(1));
         let mut callers = field.alternatives().iter().filter(|one| matches!(one, Value::Caller(_)));
@@ -106,6 +138,29 @@ pub(super) fn instance(flow: &mut Flow, class: &Value, arguments: &Arguments) ->
         flow.store(&object, &pair.value.item(0), field);
     }
     Some(object)
+}
+
+fn is_sequence(annotation: &Value) -> bool {
+    let is_it = |value: &Value| matches!(value, Value::External(path, _) if among(SEQUENCES, last(path)));
+    match annotation {
+        Value::External(path, held) if among("Optional[] <union>", last(path)) => held.iter().any(is_it),
+        Value::List(_) => is_it(&annotation.item(0)),
+        other => is_it(other),
+    }
+}
+
+/// Puts what validators have shown of each item of a list into that list, since facts do not outlast the reading.
+fn keep_item_checks(flow: &mut Flow, kind: &Rc<Kind>, object: &Value) {
+    let site = flow.site;
+    kind.each_field(|owner, field| {
+        let (Some(list), Some(annotation)) = (object.field(&field.name), &field.annotation) else { return };
+        let Some(given) = list.alternatives().iter().find(|one| matches!(one, Value::Caller(_))) else { return };
+        let item = flow.known(given.any_item());
+        if item.taint() != given.any_item().taint() && is_sequence(&flow.evaluate(annotation, &owner.scope)) {
+            flow.store(object, &Value::text(&field.name), item.repeated());
+        }
+    });
+    flow.site = site;
 }
 
 fn validate(flow: &mut Flow, kind: &Rc<Kind>, object: &Value) {
@@ -164,7 +219,7 @@ pub(super) fn typed(flow: &mut Flow, value: Value, annotation: &Value) -> Value 
         (UNION, _) => any_of(flow, held.to_vec()),
         ("Union[]" | "Optional[]", [key]) => any_of(flow, parts(key)),
         ("Annotated[]" | "Required[]" | "NotRequired[]" | "Final[]", [key]) => typed(flow, value, key),
-        ("list[]" | "List[]" | "Sequence[]" | "set[]" | "Set[]" | "Iterable[]" | "tuple[]", [key]) => {
+        (name, [key]) if among(SEQUENCES, name) => {
             let item = typed(flow, value.any_item(), &parts(key).into_iter().next().unwrap_or_default());
             let is_plain = matches!(&item, Value::Caller(taint) if taint.admits == Admits::EVERYTHING);
             if is_plain { value } else { item.repeated() }
@@ -181,7 +236,7 @@ pub(super) fn typed(flow: &mut Flow, value: Value, annotation: &Value) -> Value 
         }
         (INJECTED, [provider]) => flow.call(provider, &Arguments::unknown()),
         ("HttpUrl" | "AnyHttpUrl" | "AnyUrl" | "FileUrl", _) => value.narrowed(Admits::starting_with("h")),
-        ("Request" | "WebSocket", _) => Value::external(REQUEST),
+        ("Request" | "HttpRequest" | "WebSocket", _) => Value::external(REQUEST),
         (name, _) if among(PLAIN, name) || path.contains("Literal.") => value.narrowed(Admits::NOTHING),
         (name, _)
             if name.contains("Context")
@@ -207,8 +262,7 @@ fn model(flow: &mut Flow, value: &Value, kind: &Rc<Kind>) -> Value {
         return value.clone();
     }
     let outer = flow.facts.clone();
-    let object =
-        instance(flow, &Value::Class(kind.clone()), &Arguments { positional: Vec::new(), keywords: value.clone() });
+    let object = made(flow, kind, &Arguments { positional: Vec::new(), keywords: value.clone() }, true);
     flow.facts = outer;
     object.unwrap_or_default()
 }

@@ -1,12 +1,14 @@
 //! What the Python and JavaScript front ends share: pieces of the IR, the limit on nesting, and JSON Schema's types.
 
+pub(super) mod captures;
+pub(super) mod generators;
 pub(super) mod nesting;
 
 use super::{DEEPEST, Fault};
 use crate::{
     admits::{Admits, Anchored},
     flow::{ALPHANUMERIC, Flow, MATCHED, Reach, Value},
-    ir::{Call, Expr, Function, Item, Offset, Parameter, Pattern, Statement, Takes},
+    ir::{Call, Expr, Function, Item, ModuleId, Offset, Parameter, Pattern, Statement, Takes},
 };
 use std::sync::Arc;
 
@@ -159,19 +161,38 @@ pub(super) fn path_of(parts: &[Value]) -> Value {
     Value::concat(parts.iter().flat_map(|part| [&slash, part]).skip(1))
 }
 
+/// Keeps a value beside a module's own names. The key is one that no code can spell.
+pub(super) fn remember(flow: &mut Flow, module: ModuleId, key: &str, value: Value) {
+    flow.module(module).names.borrow_mut().insert(key.into(), value);
+}
+
 pub(super) fn variable(flow: &Flow, name: &Value) -> Value {
     name.literal().map_or(Value::Unknown, |name| flow.source(flow.site, flow.entry_name(), name, Reach::Environment))
 }
 
-/// Whether `text` matches a pattern.
-pub(super) fn matches(pattern: &Value, text: &Value, anchored: Anchored) -> Value {
-    let each = pattern.alternatives().iter().map(|pattern| {
-        let (if_true, if_false) = pattern
-            .literal()
-            .map_or((Admits::EVERYTHING, Admits::EVERYTHING), |pattern| Admits::of_pattern(pattern, anchored));
-        text.checked(if_true, if_false)
+/// A list's items, joined. With nothing between them, any number of a caller's items are as one.
+pub(super) fn joined(items: &Value, separator: &Value) -> Value {
+    if separator.literal() != Some("") {
+        return items.join(separator);
+    }
+    items.map(|items| Value::concat(items.entries().iter().map(|entry| &entry.value)))
+}
+
+/// `reduce`. With `counts`, the function is also given each item's position.
+pub(super) fn folded(flow: &mut Flow, items: &Value, function: &Value, start: Option<&Value>, counts: bool) -> Value {
+    let (mut total, mut entries) = (start.cloned().unwrap_or_else(|| items.item(0)), items.entries());
+    // Positions are sure only in the server's own text, such as the parts of a template.
+    let is_fixed = entries.iter().all(|entry| !entry.repeats && entry.value.literal().is_some());
+    let mut positions = i64::from(start.is_none())..;
+    if start.is_none() && entries.first().is_some_and(|first| !first.repeats) {
+        entries.remove(0);
+    }
+    flow.rounds(entries, |flow, item| {
+        let position = positions.next().filter(|_| is_fixed).map_or(Value::Unknown, Value::Number);
+        total =
+            flow.call(function, &flow.arguments([total.clone(), item].into_iter().chain(counts.then_some(position))));
     });
-    Value::either(each)
+    total
 }
 
 /// `text`, after every match of a pattern has been replaced. `groups` are the spellings of the match in `with`.

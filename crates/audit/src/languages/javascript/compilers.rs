@@ -1,0 +1,61 @@
+//! The functions that compilers and bundlers leave in shipped code: TypeScript's, esbuild's, Babel's, SWC's and Rollup's.
+
+use super::{Lowering, definitions::this, processes, statements::assign};
+use crate::{
+    ir::{Expr, Item, Offset, Pattern},
+    languages::scripting::{call, member},
+};
+use oxc_ast::ast::{Argument, Expression as E};
+
+/// The operation of the library that a call stands for, by the callee's last name and the first argument.
+pub(super) fn operation(callee: &E, name: &str, first: Option<&E>) -> Option<&'static str> {
+    // Minified, the function around an import is known only by what it is given.
+    let is_required = matches!(first, Some(E::CallExpression(inner)) if matches!(&inner.arguments[..], [Argument::StringLiteral(module)] if processes::is_built_in(&module.value)));
+    Some(match name {
+        _ if name.starts_with("_interop") => "<same>",
+        _ if is_required && callee.is_identifier_reference() && name.len() <= 3 => "<same>",
+        "__importStar" | "__importDefault" | "__toESM" | "__toCommonJS" | "__name" => "<same>",
+        "__read" | "_toConsumableArray" | "_to_consumable_array" | "_slicedToArray" | "_sliced_to_array" => "<same>",
+        "__rest" | "__objRest" | "_objectWithoutProperties" | "_object_without_properties" => "<same>",
+        "_asyncToGenerator" | "_async_to_generator" => "<same>",
+        "__assign" | "__spreadValues" | "__spreadProps" => "Object.assign",
+        "_extends" | "_objectSpread" | "_object_spread" | "_object_spread_props" => "Object.assign",
+        "__publicField" | "_defineProperty" | "_define_property" => "<define>",
+        "__spreadArray" => "<append>",
+        "__exportStar" => "<exportStar>",
+        "__reExport" => "<reExport>",
+        "__export" => "<export>",
+        _ => return None,
+    })
+}
+
+fn taken(arguments: &mut Vec<Item>) -> impl DoubleEndedIterator<Item = Expr> {
+    arguments.drain(..).map(|(Item::One(value) | Item::Spread(value))| value)
+}
+
+impl Lowering {
+    /// The syntax that a call was compiled from. If there is such, it takes the arguments.
+    pub(super) fn compiled(&mut self, name: &str, arguments: &mut Vec<Item>, at: Offset) -> Option<Expr> {
+        // A private field is kept in a map, whose variable stands for the field's name.
+        let field = if let Some(Item::One(Expr::Name(map))) = arguments.get(1) { Some(map) } else { None };
+        match name {
+            "__awaiter" | "__async" => {
+                self.function.uses_this = true;
+                Some(call(member(taken(arguments).next_back()?, "call"), [this()], at))
+            }
+            // For a method, the function itself comes last.
+            "__classPrivateFieldGet" if arguments.len() == 4 => taken(arguments).next_back(),
+            "__privateMethod" if arguments.len() == 3 => taken(arguments).next_back(),
+            "__classPrivateFieldGet" | "__privateGet" => {
+                let field = field?.clone();
+                Some(member(taken(arguments).next()?, &field))
+            }
+            "__classPrivateFieldSet" | "__privateSet" | "__privateAdd" => {
+                let (field, mut values) = (field?.clone(), taken(arguments));
+                let place = Pattern::Place(member(values.next()?, &field));
+                Some(assign(place, values.nth(1).unwrap_or(Expr::Null)))
+            }
+            _ => None,
+        }
+    }
+}
