@@ -16,7 +16,14 @@ mod verdict;
 
 use argwall_core::{Finding, Grammars, Severity};
 use rayon::prelude::*;
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
 
 /// The parsers and the engine recurse. The limit on nesting is what keeps them within this.
 const STACK: usize = 512 << 20;
@@ -68,9 +75,13 @@ pub fn audit(paths: &[PathBuf], options: &Options, progress: &(dyn Fn(usize, usi
         for path in paths {
             files::collect(path, options.include_tests, &mut files, &mut report.findings)?;
         }
-        let (done, total) = (std::sync::atomic::AtomicUsize::new(0), files.len() * 2);
-        let step = || progress(done.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1, total);
-        let lowered: Vec<_> = files.into_par_iter().map(|file| (file.lower(), step()).0).collect();
+        let (done, count) = (AtomicUsize::new(0), files.len());
+        let step = |left: usize| {
+            let done = done.fetch_add(1, Ordering::Relaxed) + 1;
+            // Each file is read and then run. Only then is it known how many functions there are to follow.
+            progress(done, (done + left).max(3 * count));
+        };
+        let lowered: Vec<_> = files.into_par_iter().map(|file| (file.lower(), step(0)).0).collect();
         let mut modules = Vec::new();
         for module in lowered {
             match module {

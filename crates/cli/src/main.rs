@@ -124,7 +124,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
             Ok(output::raw(&script))
         }
         Command::Man { out: Some(folder) } => {
-            let written = std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
+            let written =
+                std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
             written.map(|()| ExitCode::SUCCESS).with_context(|| format!("cannot write to {}", folder.display()))
         }
         Command::Man { out: None } => {

@@ -154,6 +154,16 @@ pub fn user_id() -> Option<u32> {
     None
 }
 
+/// Has all threads use one heap. glibc would give each its own, which costs a process with a few mostly idle threads
+/// more time and memory than their taking turns does.
+pub fn share_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `mallopt` takes only integers.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
+
 /// Raises the limit on open files to `wanted`, as far as is allowed. Gives the limit, where the platform has one.
 pub fn raise_file_limit(wanted: u64) -> Option<u64> {
     #[cfg(unix)]

@@ -41,6 +41,18 @@ impl Tree {
         self.signal(9);
     }
 
+    pub fn outwait(&self, patience: Duration) -> bool {
+        let since = std::time::Instant::now();
+        while matches!(self.0.lock().unwrap_or_else(PoisonError::into_inner).try_wait(), Ok(None)) {
+            if since.elapsed() > patience {
+                self.kill();
+                return true;
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        false
+    }
+
     pub fn wait(&self) -> Exit {
         loop {
             let status = self.0.lock().unwrap_or_else(PoisonError::into_inner).try_wait();

@@ -49,7 +49,6 @@ impl Client {
         let server = Arc::new(Server::start(
             Plan { quiet: true, ..plan },
             Box::new(move |message| drop(sender.try_send(message.to_vec()))),
-            false,
         )?);
         let stderr: Arc<Mutex<Vec<u8>>> = Arc::default();
         let (pipe, kept) = (lock(&server.stderr).take(), stderr.clone());

@@ -187,7 +187,18 @@ impl Plan {
 }
 
 impl Server {
-    pub fn start(mut plan: Plan, client: Sink, asks_client: bool) -> Result<Self> {
+    /// For a client that is never asked to approve a call.
+    pub fn start(plan: Plan, client: Sink) -> Result<Self> {
+        Self::start_for(plan, client, false, drop)
+    }
+
+    /// `ended` is called once the tree is gone and every waiting request has its answer.
+    pub(crate) fn start_for(
+        mut plan: Plan,
+        client: Sink,
+        asks_client: bool,
+        ended: impl FnOnce(Exit) + Send + 'static,
+    ) -> Result<Self> {
         let guard = Arc::new(Guard::new(plan.gate.clone(), plan.grammars.clone(), plan.folder.clone()));
         let enclosure = Enclosure::prepare(&mut plan, &guard)?;
         guard.observe(plan.observer.iter().cloned().chain(enclosure.iter().map(Enclosure::observer)).collect());
@@ -223,20 +234,15 @@ impl Server {
                 relay.server_line(line);
             }
             // A server that closes its output can never answer, even if it lives on.
-            let (ended, ending) = (Arc::downgrade(&relay), Arc::downgrade(&tree));
-            std::thread::spawn(move || {
-                std::thread::sleep(Duration::from_secs(3));
-                ended
-                    .upgrade()
-                    .into_iter()
-                    .for_each(|relay| relay.server_ended("the server closed its output before it replied"));
-                ending.upgrade().into_iter().for_each(|tree| tree.kill());
-            });
+            if tree.outwait(Duration::from_secs(3)) {
+                relay.server_ended("the server closed its output before it replied");
+            }
             let status = tree.wait();
             relay.server_ended(&format!("the server ended with {status} before it replied"));
             drop((hooks, enclosure));
             *lock(&exit.0) = Some(status);
             exit.1.notify_all();
+            ended(status);
         });
         Ok(server)
     }
@@ -261,9 +267,13 @@ impl Server {
             .0
     }
 
+    pub(crate) fn close_input(&self) {
+        lock(&self.input.pipe).take();
+    }
+
     /// Ends the server as the protocol asks: its input is closed, then it is told to stop, then it is killed.
     pub fn stop(&self, patience: Duration) -> Exit {
-        lock(&self.input.pipe).take();
+        self.close_input();
         let terminated = || {
             self.tree.signal(signals::TERMINATE);
             self.wait(Duration::from_secs(1))

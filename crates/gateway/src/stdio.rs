@@ -43,9 +43,17 @@ pub(crate) fn output(events: mpsc::Sender<Event>) -> Result<Sink> {
 
 pub(crate) fn feed(relay: Arc<Relay>, caller: Caller, events: mpsc::Sender<Event>) {
     let hung_up = events.clone();
+    // The reading thread is stuck if the server stops reading, and would never see the client go.
+    let mut watch = Some(move || {
+        if argwall_confine::wait_for_hangup() {
+            std::thread::sleep(PATIENCE_BUSY);
+            let _ = hung_up.send(Event::OutputClosed);
+        }
+    });
     std::thread::spawn(move || {
         let (mut lines, caller) = (Lines::new(std::io::stdin(), LARGEST_MESSAGE), Arc::new(caller));
         while let Some(line) = lines.read() {
+            watch.take().map(std::thread::spawn);
             relay.client_line(line, &caller);
         }
         // Calls that wait for a list of tools or for a person have not reached the server yet.
@@ -55,54 +63,47 @@ pub(crate) fn feed(relay: Arc<Relay>, caller: Caller, events: mpsc::Sender<Event
         }
         events.send(Event::InputEnded)
     });
-    // The thread above is stuck if the server has stopped reading, and would never see the client go.
-    std::thread::spawn(move || {
-        if argwall_confine::wait_for_hangup() {
-            std::thread::sleep(PATIENCE_BUSY);
-            let _ = hung_up.send(Event::OutputClosed);
-        }
-    });
 }
 
 /// Guards a server until it or the client is gone. Gives how the server ended. `started` is called once it
 /// may start threads, which is after the signals are diverted.
 pub fn run(plan: Plan, caller: Caller, started: impl FnOnce()) -> Result<Exit> {
+    argwall_confine::share_heap();
     let (events, next) = mpsc::channel();
     let signalled = events.clone();
     signals::divert(move |signal| drop(signalled.send(Event::Signal(signal))));
     started();
     let gate = plan.gate.clone();
-    let server = Arc::new(Server::start(plan, output(events.clone())?, true)?);
-    feed(server.relay.clone(), caller, events.clone());
-    let (watched, exited) = (server.clone(), events.clone());
-    std::thread::spawn(move || {
-        exited.send(Event::Exited(
-            std::iter::repeat(()).find_map(|()| watched.wait(Duration::from_secs(3600))).unwrap_or(Exit::Code(1)),
-        ))
-    });
+    let exited = events.clone();
+    let server =
+        Server::start_for(plan, output(events.clone())?, true, move |exit| drop(exited.send(Event::Exited(exit))))?;
+    feed(server.relay.clone(), caller, events);
 
-    let mut stopping = 0;
-    for event in next {
-        let patience = match event {
-            Event::Signal(signal) => {
+    // As the protocol asks: its input is closed, then it is told to stop, then it is killed.
+    let (mut deadline, mut is_told) = (None::<Instant>, false);
+    let exit = loop {
+        let left = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+        let patience = match next.recv_timeout(left) {
+            Ok(Event::Exited(exit)) => break exit,
+            Ok(Event::Signal(signal)) => {
                 server.signal(signal);
                 continue;
             }
-            Event::Exited(exit) => {
-                gate.flush();
-                return Ok(exit);
+            Ok(Event::InputEnded) if !server.relay.is_idle() => PATIENCE_BUSY,
+            Ok(Event::InputEnded) => PATIENCE_IDLE,
+            Ok(Event::OutputClosed) => Duration::from_millis(500),
+            Err(_) if is_told => break server.kill(),
+            Err(_) => {
+                server.signal(signals::TERMINATE);
+                (deadline, is_told) = (None, true);
+                Duration::from_secs(1)
             }
-            Event::InputEnded if !server.relay.is_idle() => PATIENCE_BUSY,
-            Event::InputEnded => PATIENCE_IDLE,
-            Event::OutputClosed => Duration::from_millis(500),
         };
-        stopping += 1;
-        if stopping <= 2 {
-            let (server, events) = (server.clone(), events.clone());
-            std::thread::spawn(move || events.send(Event::Exited(server.stop(patience))));
-        }
-    }
-    Ok(server.kill())
+        server.close_input();
+        deadline = deadline.into_iter().chain([Instant::now() + patience]).min();
+    };
+    gate.flush();
+    Ok(exit)
 }
 
 /// Guards a remote server until the client is gone, or the server can no longer be reached.

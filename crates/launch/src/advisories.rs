@@ -108,13 +108,17 @@ impl Affected {
                     .unwrap_or(Ordering::Equal)
                     .then((a.0 == "last_affected").cmp(&(b.0 == "last_affected")))
             });
-            events.into_iter().fold(false, |affected, (kind, bound)| match (kind, ecosystem.compare(version, bound)) {
-                ("introduced", Some(Ordering::Equal | Ordering::Greater)) => true,
-                ("fixed", Some(Ordering::Equal | Ordering::Greater)) | ("last_affected", Some(Ordering::Greater)) => {
-                    false
-                }
-                _ => affected,
-            })
+            let mut limits = Self::events(range).filter(|(kind, _)| *kind == "limit").peekable();
+            let is_before = |(_, limit)| ecosystem.compare(version, limit).is_none_or(Ordering::is_lt);
+            (limits.peek().is_none() || limits.any(is_before))
+                && events.into_iter().fold(false, |affected, (kind, bound)| {
+                    match (kind, ecosystem.compare(version, bound)) {
+                        ("introduced", Some(Ordering::Equal | Ordering::Greater)) => true,
+                        ("fixed", Some(Ordering::Equal | Ordering::Greater))
+                        | ("last_affected", Some(Ordering::Greater)) => false,
+                        _ => affected,
+                    }
+                })
         };
         Some(
             self.versions.iter().any(|listed| ecosystem.compare(listed, version) == Some(Ordering::Equal))

@@ -21,6 +21,16 @@ pub(crate) trait Session {
 pub(crate) trait Database: Send + Sync {
     fn query(&self, sql: &str, parameters: &[Cell]) -> Result<Vec<Row>>;
 
+    /// Must come before a quarantine is saved.
+    fn announce_quarantine(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// `false` only if it is sure, with no query, that there has never been one. Every call asks.
+    fn may_hold_quarantine(&self) -> bool {
+        true
+    }
+
     /// Runs `work` whole or not at all, and never beside another with the same `lock`.
     fn transaction(&self, lock: &str, work: &mut dyn FnMut(&mut dyn Session) -> Result<()>) -> Result<()>;
 }

@@ -55,11 +55,10 @@ impl Store {
 }
 
 pub fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
+    let mut text = String::with_capacity(2 * bytes.len());
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.for_each(|digit| text.push(b"0123456789abcdef"[usize::from(digit)].into()));
+    text
 }
 
 pub fn digest(parts: &[&[u8]]) -> String {

@@ -7,6 +7,7 @@ use crate::{
 };
 use rusqlite::{Connection, types::ValueRef};
 use std::{
+    path::PathBuf,
     sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
@@ -16,6 +17,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub(crate) struct Sqlite {
     home: Home,
     open: Mutex<Option<Open>>,
+    /// An empty file that is there once any process has set a quarantine.
+    flag: PathBuf,
 }
 
 struct Open {
@@ -57,7 +60,7 @@ impl Open {
 
 impl Sqlite {
     pub fn new(home: Home) -> Self {
-        Self { home, open: Mutex::new(None) }
+        Self { flag: home.path().join("state.quarantine"), home, open: Mutex::new(None) }
     }
 
     fn connect(&self) -> Result<Open> {
@@ -89,6 +92,10 @@ impl Sqlite {
             let place = open.place.clone();
             open.transaction(&mut |session| database::migrate(session, &place))?;
         }
+        // The database may have been copied here without its flag.
+        if !open.query("SELECT id FROM quarantine LIMIT 1", &[])?.is_empty() {
+            self.announce_quarantine()?;
+        }
         Ok(open)
     }
 
@@ -105,6 +112,15 @@ impl Sqlite {
 impl Database for Sqlite {
     fn query(&self, sql: &str, parameters: &[Cell]) -> Result<Vec<Row>> {
         self.with(|open| open.query(sql, parameters))
+    }
+
+    fn announce_quarantine(&self) -> Result<()> {
+        private_file().append(true).create(true).open(&self.flag).map(drop).map_err(at(&self.flag))
+    }
+
+    /// Until the database has been opened, a query is what shows that it can be.
+    fn may_hold_quarantine(&self) -> bool {
+        self.open.try_lock().ok().is_none_or(|open| open.is_none()) || self.flag.try_exists().unwrap_or(true)
     }
 
     fn transaction(&self, _: &str, work: &mut dyn FnMut(&mut dyn Session) -> Result<()>) -> Result<()> {

@@ -116,6 +116,9 @@ impl Flow<'_> {
                 Value::Class(kind) => self.construct(kind, arguments),
                 Value::External(path, _) => self.call_external(callee, path, arguments),
                 Value::Null => return Value::Unknown,
+                Value::Record(_) if let Some(method @ Value::Function(_)) = self.own_member(callee, "__call__") => {
+                    self.call(&method, arguments)
+                }
                 _ => self.call_unknown(arguments),
             };
             threw &= self.threw && matches!(callee, Value::Function(_));

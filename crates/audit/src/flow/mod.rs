@@ -60,6 +60,8 @@ pub(crate) struct Flow<'a> {
     pub program: &'a Program,
     pub options: &'a Options,
     pub verdicts: Verdicts<'a>,
+    /// Reports one step of progress, with the number that are known to be left.
+    step: &'a dyn Fn(usize),
     /// The call that is being evaluated.
     pub site: Site,
     pub facts: Facts,
@@ -103,10 +105,11 @@ pub(crate) struct Flow<'a> {
     entered: FxHashSet<(*const Function, usize, String)>,
 }
 
-pub(crate) fn analyse(program: &Program, options: &Options, step: &dyn Fn()) -> Vec<Finding> {
+pub(crate) fn analyse(program: &Program, options: &Options, step: &dyn Fn(usize)) -> Vec<Finding> {
     let mut flow = Flow {
         program,
         options,
+        step,
         verdicts: Verdicts::new(program, &options.grammars),
         site: Site { module: 0, at: 0 },
         facts: Facts::default(),
@@ -142,7 +145,7 @@ pub(crate) fn analyse(program: &Program, options: &Options, step: &dyn Fn()) -> 
         if flow.relevance.needs(module) {
             flow.module(id);
         }
-        step();
+        step(0);
     }
     let public = flow.explore();
     let has_handlers = !(flow.handlers.is_empty() && flow.likely.is_empty());
@@ -191,6 +194,7 @@ impl Flow<'_> {
     }
 
     fn run(&mut self, closure: &Rc<Closure>, name: &str, arguments: &Arguments, budget: Budget) {
+        (self.step)(self.defined.len() + self.handlers.len() + self.likely.len() + 1);
         (self.steps, self.budget, self.cut_short) = (budget.portion, budget, false);
         self.site = Site { module: closure.scope.module, at: closure.function.at };
         (self.facts, self.running, self.entry) = (Facts::default(), true, (name.to_owned(), self.site));

@@ -20,6 +20,7 @@ use std::{
     },
     process::{Child, ChildStdin},
     sync::{Mutex, OnceLock, PoisonError},
+    time::Duration,
 };
 
 /// A server and everything that it started. Dropping it, or the end of this process, ends them all.
@@ -89,6 +90,14 @@ impl Tree {
     /// Ends the whole tree.
     pub fn kill(&self) {
         let _ = self.control.shutdown(Shutdown::Write);
+    }
+
+    /// Ends the tree unless it ends by itself within `patience`. Gives whether it had to.
+    pub fn outwait(&self, patience: Duration) -> bool {
+        let mut report = libc::pollfd { fd: self.control.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        // SAFETY: the pointer is to one `pollfd`.
+        let is_late = unsafe { libc::poll(&mut report, 1, patience.as_millis() as i32) } == 0;
+        is_late.then(|| self.kill()).is_some()
     }
 
     /// Waits until the server has ended and nothing that it started is left.

@@ -158,7 +158,7 @@ impl Prepared {
         // SAFETY: these take only integers, and an empty list.
         unsafe {
             // This needs a capability, so it comes first. Without that, `no_new_privs` does the same job.
-            (0..64).for_each(|capability| _ = libc::prctl(libc::PR_CAPBSET_DROP, capability, 0, 0, 0));
+            let _ = (0..64).all(|capability| libc::prctl(libc::PR_CAPBSET_DROP, capability, 0, 0, 0) == 0);
             if let Some((user, group)) = self.user {
                 check(libc::setgroups(0, null()))?;
                 check(libc::setresgid(group, group, group))?;

@@ -45,10 +45,10 @@ pub fn run(
     inventory: impl Fn() -> Result<Vec<Json>> + Send + Sync + 'static,
     ready: impl FnOnce(&str),
 ) -> Result<()> {
-    let (mut endings, key) = (endings(), argwall_store::random(24));
+    let (mut endings, key) = (endings(|_| true), argwall_store::random(24));
     store.state.ping()?;
     let site = Local { console: Console::new(store), key_digest: digest(&[key.as_bytes()]), person, inventory };
-    http::runtime(1)?.block_on(async {
+    http::runtime(0)?.block_on(async {
         let listener = Listener::bind(([127, 0, 0, 1], port).into(), Limits { connections: 256, ..Limits::default() })?;
         // After `#`, the key is never sent as part of an address.
         ready(&format!("http://{}/console/#key={key}", listener.address));

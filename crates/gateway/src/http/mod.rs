@@ -66,9 +66,13 @@ pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
+/// With no `threads` of its own, it works only while one thread is inside its `block_on`.
 pub fn runtime(threads: usize) -> Result<tokio::runtime::Runtime> {
-    let mut builder = tokio::runtime::Builder::new_multi_thread();
-    builder.worker_threads(threads).enable_all().build().map_err(crate::failed("start the network threads"))
+    let built = match threads {
+        0 => tokio::runtime::Builder::new_current_thread().enable_all().build(),
+        _ => tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
+    };
+    built.map_err(crate::failed("start the network threads"))
 }
 
 pub async fn read_body(body: Incoming, limit: usize) -> std::result::Result<Bytes, String> {

@@ -58,10 +58,10 @@ struct Gateway {
     is_draining: AtomicBool,
 }
 
-/// Each signal that asks this process to end. Call it before any other thread starts.
-pub(crate) fn endings() -> mpsc::UnboundedReceiver<()> {
+/// The signals that `is_ending` picks. Call it before any other thread starts.
+pub(crate) fn endings(is_ending: fn(i32) -> bool) -> mpsc::UnboundedReceiver<()> {
     let (sender, endings) = mpsc::unbounded_channel();
-    signals::divert(move |signal| _ = signals::is_ending(signal) && sender.send(()).is_ok());
+    signals::divert(move |signal| _ = is_ending(signal) && sender.send(()).is_ok());
     endings
 }
 
@@ -176,7 +176,12 @@ impl Gateway {
 
 /// Serves until a signal ends it. With `only_check`, it stops where it would begin to listen.
 pub fn run(config: &Config, home: &Home, store: Arc<Store>, only_check: bool) -> Result<()> {
-    let endings = endings();
+    // Half of the cores, since the servers need the rest.
+    let threads = std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 8));
+    if threads == 1 {
+        argwall_confine::share_heap();
+    }
+    let endings = endings(signals::is_ending);
     let gateway = Arc::new(Gateway::new(config, home, &store)?);
     let certificate = config.tls.as_ref().map(|tls| Certificate::read(tls, &config.folder)).transpose()?;
     if only_check {
@@ -197,8 +202,7 @@ pub fn run(config: &Config, home: &Home, store: Arc<Store>, only_check: bool) ->
     {
         tell("warning: keys cross the network unencrypted; set `tls`, or a `url` with https if a proxy has it");
     }
-    // Half of the cores, since the servers need the rest.
-    let runtime = http::runtime(std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 8)))?;
+    let runtime = http::runtime(if threads == 1 { 0 } else { threads })?;
     runtime.block_on(async {
         let listener = Listener::bind(config.address(), config.limits)?.with_tls(certificate);
         tell(&format!("listening on {}://{}", gateway.scheme, listener.address));

@@ -141,7 +141,7 @@ impl Service {
     /// The person at a client is the caller here, and so is never asked to approve.
     pub fn start(&self, client: Sink, runtime: &Handle) -> Result<Backend> {
         Ok(match &self.source {
-            Source::Local(plan) => Backend::Local(Server::start(Plan::clone(plan), client, false)?),
+            Source::Local(plan) => Backend::Local(Server::start(Plan::clone(plan), client)?),
             Source::Remote(address) => {
                 Backend::Remote(Remote::open(Address::clone(address), self.gate.clone(), runtime, client, false))
             }

@@ -92,7 +92,7 @@ impl Entry<'_> {
 /// Completes a line, and gives its hash.
 fn seal(line: &mut Vec<u8>, previous: &str) -> String {
     let hash = crate::digest(&[previous.as_bytes(), line]);
-    line.extend([HASH_KEY, &hash, "\"}"].iter().flat_map(|part| part.bytes()));
+    [HASH_KEY, &hash, "\"}"].iter().for_each(|part| line.extend_from_slice(part.as_bytes()));
     hash
 }
 

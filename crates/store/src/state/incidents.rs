@@ -59,6 +59,7 @@ impl State {
                 }
             }
             if let Some(until) = until {
+                self.0.announce_quarantine()?;
                 session.query(
                     "INSERT INTO quarantine VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (server, tool, caller) \
                      DO UPDATE SET id = excluded.id, since = excluded.since, until = excluded.until",
@@ -100,6 +101,9 @@ impl State {
 
     /// The id and end of the quarantine that holds now, if any.
     pub fn quarantined(&self, subject: &Subject) -> Result<Option<(String, Timestamp)>> {
+        if !self.0.may_hold_quarantine() {
+            return Ok(None);
+        }
         let sql = "SELECT id, until FROM quarantine WHERE server = $1 AND tool = $2 AND caller = $3 AND until > $4";
         Ok(self
             .0
