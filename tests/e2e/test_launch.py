@@ -2,6 +2,7 @@
 
 import csv
 import json
+import operator
 import shutil
 import subprocess
 import time
@@ -38,9 +39,9 @@ def test_real_configs(world):
         assert ("misplaced" in row["oddity"]) == any(rule == "misplaced-entry" for _, rule in rules(report)), row
         world.run("protect", "--yes", path)
         after = world.json("check", path)["servers"]
-        assert [(s["command"], s["args"], s["transport"] == "stdio") for s in report["servers"]] == [
-            (s["command"], s["args"], s["protected"]) for s in after
-        ], row
+        runs = operator.itemgetter("command", "args", "url", "digest")
+        assert list(map(runs, report["servers"])) == list(map(runs, after)), row
+        assert all(s["protected"] for s in after if s["transport"] == "stdio"), row
         world.run("unprotect", "--yes", path)
         assert path.read_bytes() == original, row
 
@@ -218,6 +219,8 @@ PACKAGE_FILES = [
         "yarn.lock",
         f'__metadata:\n  version: 8\n\n"{NPM}@npm:^2.0.0":\n  version: VERSION\n  resolution: "{NPM}@npm:VERSION"\n',
     ),
+    ("yarn.lock", f'# yarn lockfile v1\r\r"{NPM}@^2.0.0":\r  version "VERSION"\r'),
+    (".mcp.json", json.dumps({"mcpServers": {"a": {"command": "NPX", "args": [f"{NPM}@VERSION"]}}})),
     (f"node_modules/a/node_modules/{NPM}/package.json", json.dumps({"name": NPM, "version": "VERSION"})),
 ]
 
@@ -262,6 +265,8 @@ def test_unpinned_versions_copies_and_newer_advisories(world):
     report = world.json("check", world.write("requirements.txt", "\n".join(lines)), "--advisories", export, code=1)
     assert [(f["line"], f["severity"]) for f in report["findings"]] == [(1, "warning"), (2, "warning"), (4, "error")]
     assert report["advisories"]["date"] == "2030-01-01"
+    export.write_text(export.read_text().replace("last_affected", "limit"))
+    assert 4 not in [f["line"] for f in world.json("check", "requirements.txt", "--advisories", export)["findings"]]
 
 
 def test_a_protected_entry_works_and_blocks(world):

@@ -353,3 +353,14 @@ def test_twenty_processes_share_a_home_and_some_are_killed(world):
     assert set(answered) <= {record["arguments"]["tag"] for record in records if record["status"] != "pending"}
     assert 280 <= sum(record["decision"] == "allow" for record in records) <= 300
     world.run("log", "verify")
+
+
+@pytest.mark.parametrize(("opener", "closer"), ["()", "[]"])
+def test_a_deeply_nested_condition_is_read_or_refused_on_reload(world, opener, closer):
+    world.policy("default: ALLOW")
+    session = world.guarded(world.toolbox(t={}))
+    for depth, is_denied in (2000, False), (60, True):
+        when = f"{opener * depth}1{closer * depth} != null"
+        world.policy({"policy": [{"id": "deep", "effect": "DENY", "resources": ["mcp:tool:t"], "when": when}]})
+        assert session.call("t").startswith(BLOCKED) == is_denied
+    assert "last good policy" in session.stderr

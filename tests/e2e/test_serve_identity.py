@@ -158,6 +158,7 @@ SERVER = "servers: {s: {command: [cat]}}\n"
         ("", "no `servers`"),
         (SERVER, "nobody could call"),
         (SERVER + "anonymous: true\nlisten: 0.0.0.0:8080", "loopback"),
+        ("anonymous:\u00a0true\n" + SERVER, "Line 1 has a no-break"),
         (SERVER + "calers: {}", "Did you mean `callers`"),
         (SERVER + "callers: {a: {key_env: NOT_SET}}", "`NOT_SET` is not set"),
         (SERVER + "callers: {a: {key_env: HOME}, b: {key_env: HOME}}", "the same key"),

@@ -39,3 +39,9 @@ pub fn position(text: &str, offset: usize) -> (usize, usize) {
     let line = before.rsplit('\n').next().unwrap_or(before);
     (memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1, line.chars().count() + 1)
 }
+
+/// For text that failed to parse: a likely cause that its author cannot see.
+pub fn unseen_cause(text: &str) -> Option<String> {
+    let line = text.lines().position(|line| line.contains(['\u{a0}', '\u{202f}', '\u{200b}']))? + 1;
+    Some(format!("Line {line} has a no-break or zero-width space, as text that was copied from a page often does."))
+}

@@ -97,7 +97,8 @@ proptest! {
 
     #[test]
     fn a_list_of_packages_is_checked(name in prop::sample::select(&PACKAGES[..]), damage in damage()) {
-        prop_assert!(findings(&saved(&format!("packages/{name}"), &damage).1) > 0 || !damage.is_empty());
+        let (_folder, path) = saved(&format!("packages/{name}"), &damage);
+        prop_assert!(findings(&path) > 0 || !damage.is_empty());
     }
 
     #[test]

@@ -295,7 +295,12 @@ pub(crate) fn parse_yaml<T: DeserializeOwned + Default>(path: &Path, text: &str)
         let full = error.to_string();
         let message = full.rsplit_once(" at line ").map_or(full.as_str(), |(message, _)| message).to_owned();
         let line = error.location().map(|at| at.line() as usize);
-        Error { path: path.to_owned(), line, suggestion: suggest(&message), message }
+        Error {
+            path: path.to_owned(),
+            line,
+            suggestion: suggest(&message).or_else(|| argwall_core::encoding::unseen_cause(text)),
+            message,
+        }
     })
 }
 
@@ -314,6 +319,11 @@ fn suggest(message: &str) -> Option<String> {
 
 impl Section {
     pub(crate) fn parse(path: &Path, text: &str) -> Result<Self, Error> {
+        // One large stack for all the conditions, in place of one for each.
+        stacker::grow(2 * crate::rules::PARSING_STACK, || Self::parse_here(path, text))
+    }
+
+    fn parse_here(path: &Path, text: &str) -> Result<Self, Error> {
         #[derive(Default, Deserialize)]
         struct Versioned {
             version: Option<u32>,

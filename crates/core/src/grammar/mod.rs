@@ -57,7 +57,8 @@ impl Grammars {
     pub fn find(&self, path: &str) -> Option<&Grammar> {
         let name = program_name(path);
         let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, '.' | '-'));
-        self.named(&name).or_else(|| self.named(unversioned))
+        // Windows and macOS find a program however its name is written.
+        self.named(&name).or_else(|| self.named(unversioned)).or_else(|| self.named(&name.to_ascii_lowercase()))
     }
 
     fn named(&self, name: &str) -> Option<&Grammar> {

@@ -8,7 +8,7 @@ use argwall_core::{
 };
 
 fn of_runner(command: &Command) -> Vec<Package> {
-    let name = argwall_core::grammar::program_name(&command.program);
+    let name = argwall_core::grammar::program_name(&command.program).to_ascii_lowercase();
     let label = command.label.replacen(&command.program, &name, 1);
     let is_npm =
         ["npx", "pnpx", "bunx", "pnpm dlx", "yarn dlx", "npm exec", "npm x", "bun x"].contains(&label.as_str());

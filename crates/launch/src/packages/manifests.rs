@@ -221,7 +221,7 @@ fn pnpm_lock(top: &Node, packages: &mut Vec<Package>) {
 fn yarn_lock(source: &Source) -> Result<Vec<Package>, Box<Finding>> {
     let mut blocks: Vec<(Package, [Option<&str>; 2])> = Vec::new();
     let mut at = 0;
-    for whole in source.text.split_inclusive('\n') {
+    for whole in source.text.split_inclusive(['\n', '\r']) {
         let (line, start) = (whole.trim_end(), std::mem::replace(&mut at, 0));
         at = start + whole.len();
         let (key, value) = line

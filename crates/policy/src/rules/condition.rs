@@ -11,8 +11,10 @@ use std::{
 
 static LIBRARY: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
 const VARIABLES: [&str; 7] = ["args", "caller", "context", "time", "server", "tool", "risk"];
-/// The parser and the evaluator both recurse.
 const LONGEST: usize = 4096;
+/// The parser and the evaluator both recurse, up to 96 levels, and either can be needed on any thread.
+pub(crate) const PARSING_STACK: usize = 32 << 20;
+const EVALUATING_STACK: usize = if cfg!(debug_assertions) { 8 << 20 } else { 1 << 20 };
 
 pub struct Condition(Program);
 
@@ -60,8 +62,7 @@ impl Condition {
         }
         let first_line =
             |errors: cel::ParseErrors| errors.errors.first().map(|error| error.msg.clone()).unwrap_or_default();
-        let program = LIBRARY
-            .compile(source)
+        let program = stacker::maybe_grow(PARSING_STACK, PARSING_STACK, || LIBRARY.compile(source))
             .map_err(|errors| format!("the condition `{}` is not CEL: {}", brief(source), first_line(errors)))?;
         // A name that a macro binds, as in `exists(x, …)`, is followed by a comma.
         let known = |name: &&str| {
@@ -78,7 +79,7 @@ impl Condition {
     }
 
     pub(super) fn holds(&self, facts: &Facts) -> Result<bool, String> {
-        match self.0.execute(&facts.0) {
+        match stacker::maybe_grow(EVALUATING_STACK, EVALUATING_STACK, || self.0.execute(&facts.0)) {
             Ok(Value::Bool(truth)) => Ok(truth),
             Ok(_) => Err("its result is not true or false".to_owned()),
             Err(error) => Err(brief(&argwall_core::secrets::mask(&error.to_string()))),

@@ -8,6 +8,7 @@ mod starts;
 
 pub use access::Access;
 pub use condition::Condition;
+pub(crate) use condition::PARSING_STACK;
 pub use parameters::Schema;
 pub use parameters::plain_path;
 pub use starts::Objection;
