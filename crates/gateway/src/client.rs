@@ -46,10 +46,10 @@ impl Client {
     /// Starts a server and agrees on a revision with it.
     pub fn start(plan: Plan, patience: Duration) -> Result<Self> {
         let (sender, incoming) = mpsc::sync_channel(MOST_MESSAGES + 1);
-        let server = Arc::new(Server::start(
-            Plan { quiet: true, ..plan },
-            Box::new(move |message| drop(sender.try_send(message.to_vec()))),
-        )?);
+        let sink = Box::new(move |message: &[u8]| drop(sender.try_send(message.to_vec())));
+        let (server, output) = Server::start(Plan { quiet: true, ..plan }, sink, false)?;
+        let server = Arc::new(server);
+        std::thread::spawn(|| output.follow());
         let stderr: Arc<Mutex<Vec<u8>>> = Arc::default();
         let (pipe, kept) = (lock(&server.stderr).take(), stderr.clone());
         std::thread::spawn(move || {

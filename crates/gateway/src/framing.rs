@@ -18,8 +18,15 @@ pub enum Line<'a> {
 
 pub struct Lines<R> {
     reader: BufReader<R>,
+    splitter: Splitter,
+}
+
+/// Finds the lines in bytes that come in pieces.
+pub(crate) struct Splitter {
     line: Vec<u8>,
     limit: usize,
+    too_long: bool,
+    is_whole: bool,
 }
 
 /// Some clients hand over streams that do not block.
@@ -30,41 +37,63 @@ fn should_retry(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
 }
 
+impl Splitter {
+    pub fn new(limit: usize) -> Self {
+        Self { line: Vec::new(), limit, too_long: false, is_whole: false }
+    }
+
+    /// Forgets a line that has been dealt with.
+    pub fn clear(&mut self) {
+        self.line.clear();
+        self.line.shrink_to(BUFFER);
+        (self.too_long, self.is_whole) = (false, false);
+    }
+
+    /// Takes bytes up to the next line break. Gives how many it took.
+    pub fn push(&mut self, bytes: &[u8]) -> usize {
+        let end = memchr::memchr(b'\n', bytes);
+        self.line.extend_from_slice(&bytes[..end.unwrap_or(bytes.len())]);
+        self.too_long |= self.line.strip_suffix(b"\r").unwrap_or(&self.line).len() > self.limit;
+        if self.too_long && self.line.len() > 2 * KEPT {
+            self.line.drain(KEPT..self.line.len() - KEPT);
+        }
+        self.is_whole = end.is_some();
+        end.map_or(bytes.len(), |end| end + 1)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.is_whole
+    }
+
+    /// The line so far, without its line break.
+    pub fn line(&self) -> Line<'_> {
+        let line = self.line.strip_suffix(b"\r").unwrap_or(&self.line);
+        if self.too_long {
+            Line::TooLong(&line[..line.len().min(KEPT)], &line[line.len().saturating_sub(KEPT)..])
+        } else {
+            Line::Whole(line)
+        }
+    }
+}
+
 impl<R: Read> Lines<R> {
     pub fn new(reader: R, limit: usize) -> Self {
-        Self { reader: BufReader::with_capacity(BUFFER, reader), line: Vec::new(), limit }
+        Self { reader: BufReader::with_capacity(BUFFER, reader), splitter: Splitter::new(limit) }
     }
 
     /// The next line without its line break, or `None` at the end of input.
     pub fn read(&mut self) -> Option<Line<'_>> {
-        self.line.clear();
-        self.line.shrink_to(BUFFER);
-        let mut too_long = false;
-        loop {
-            let available = match self.reader.fill_buf() {
+        self.splitter.clear();
+        while !self.splitter.is_whole() {
+            let taken = match self.reader.fill_buf() {
                 Err(error) if should_retry(&error) => continue,
-                Ok([]) | Err(_) if self.line.is_empty() => return None,
+                Ok([]) | Err(_) if self.splitter.line.is_empty() => return None,
                 Ok([]) | Err(_) => break,
-                Ok(available) => available,
+                Ok(available) => self.splitter.push(available),
             };
-            let end = memchr::memchr(b'\n', available);
-            let length = end.unwrap_or(available.len());
-            self.line.extend_from_slice(&available[..length]);
-            self.reader.consume(length + usize::from(end.is_some()));
-            too_long |= self.line.strip_suffix(b"\r").unwrap_or(&self.line).len() > self.limit;
-            if too_long && self.line.len() > 2 * KEPT {
-                self.line.drain(KEPT..self.line.len() - KEPT);
-            }
-            if end.is_some() {
-                break;
-            }
+            self.reader.consume(taken);
         }
-        let line = self.line.strip_suffix(b"\r").unwrap_or(&self.line);
-        Some(if too_long {
-            Line::TooLong(&line[..line.len().min(KEPT)], &line[line.len().saturating_sub(KEPT)..])
-        } else {
-            Line::Whole(line)
-        })
+        Some(self.splitter.line())
     }
 }
 

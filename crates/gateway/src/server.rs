@@ -2,7 +2,7 @@
 
 use crate::{
     Error, Result,
-    framing::{LARGEST_MESSAGE, Lines, write_line},
+    framing::{LARGEST_MESSAGE, Line, Lines, write_line},
     guard::{Guard, Observer, Watching},
     hooks::Hooks,
     lock,
@@ -17,7 +17,7 @@ use std::{
     collections::BTreeMap,
     ffi::OsString,
     path::PathBuf,
-    process::{ChildStderr, ChildStdin, Command, Stdio},
+    process::{ChildStderr, ChildStdin, ChildStdout, Command, Stdio},
     sync::{
         Arc, Condvar, Mutex, PoisonError,
         atomic::{AtomicUsize, Ordering},
@@ -66,9 +66,20 @@ pub struct Server {
     pub relay: Arc<Relay>,
     input: Arc<Input>,
     tree: Arc<Tree>,
-    /// Set once the tree is gone and every waiting request has its answer.
-    exit: Arc<(Mutex<Option<Exit>>, Condvar)>,
+    exit: Ending,
     pub stderr: Mutex<Option<ChildStderr>>,
+}
+
+/// Set once the tree is gone and every waiting request has its answer.
+type Ending = Arc<(Mutex<Option<Exit>>, Condvar)>;
+
+/// A server's standard output, with what must last for as long as the server does.
+pub(crate) struct Output {
+    pub pipe: Option<ChildStdout>,
+    relay: Arc<Relay>,
+    tree: Arc<Tree>,
+    exit: Ending,
+    held: (Option<Hooks>, Option<Enclosure>),
 }
 
 struct Input {
@@ -186,19 +197,42 @@ impl Plan {
     }
 }
 
-impl Server {
-    /// For a client that is never asked to approve a call.
-    pub fn start(plan: Plan, client: Sink) -> Result<Self> {
-        Self::start_for(plan, client, false, drop)
+impl Output {
+    pub fn take(&self, line: Line) {
+        let (guard, is_message) = (&self.relay.guard, matches!(line, Line::Whole([b'{', ..])));
+        if is_message && guard.note_reply() && self.held.0.is_some() && guard.watcher() == "off" {
+            tell("no hook has reported in, so this server is NOT watched: hooks reach only Python and Node");
+        }
+        self.relay.server_line(line);
     }
 
-    /// `ended` is called once the tree is gone and every waiting request has its answer.
-    pub(crate) fn start_for(
-        mut plan: Plan,
-        client: Sink,
-        asks_client: bool,
-        ended: impl FnOnce(Exit) + Send + 'static,
-    ) -> Result<Self> {
+    /// Once the output has closed: waits until the tree is gone, and answers every waiting request.
+    pub fn end(self) -> Exit {
+        // A server that closes its output can never answer, even if it lives on.
+        if self.tree.outwait(Duration::from_secs(3)) {
+            self.relay.server_ended("the server closed its output before it replied");
+        }
+        let status = self.tree.wait();
+        self.relay.server_ended(&format!("the server ended with {status} before it replied"));
+        drop(self.held);
+        *lock(&self.exit.0) = Some(status);
+        self.exit.1.notify_all();
+        status
+    }
+
+    /// Reads it to its end.
+    pub fn follow(mut self) -> Exit {
+        let mut lines = self.pipe.take().map(|pipe| Lines::new(pipe, LARGEST_MESSAGE));
+        while let Some(line) = lines.as_mut().and_then(Lines::read) {
+            self.take(line);
+        }
+        self.end()
+    }
+}
+
+impl Server {
+    /// `asks_client` if the person at the client may approve calls. Nothing is answered until the output is read.
+    pub(crate) fn start(mut plan: Plan, client: Sink, asks_client: bool) -> Result<(Self, Output)> {
         let guard = Arc::new(Guard::new(plan.gate.clone(), plan.grammars.clone(), plan.folder.clone()));
         let enclosure = Enclosure::prepare(&mut plan, &guard)?;
         guard.observe(plan.observer.iter().cloned().chain(enclosure.iter().map(Enclosure::observer)).collect());
@@ -215,36 +249,15 @@ impl Server {
         guard.attach(move || {
             fed.written.load(Ordering::SeqCst) > lock(&fed.pipe).as_deref().map_or(0, argwall_confine::unread)
         });
-
-        let exit: Arc<(Mutex<Option<Exit>>, Condvar)> = Arc::default();
-        let server = Self {
+        let exit = Ending::default();
+        let output = Output {
+            pipe: streams.stdout,
             relay: relay.clone(),
-            input,
             tree: tree.clone(),
             exit: exit.clone(),
-            stderr: Mutex::new(streams.stderr),
+            held: (hooks, enclosure),
         };
-        std::thread::spawn(move || {
-            let mut lines = streams.stdout.map(|stdout| Lines::new(stdout, LARGEST_MESSAGE));
-            while let Some(line) = lines.as_mut().and_then(Lines::read) {
-                let is_message = matches!(line, crate::framing::Line::Whole([b'{', ..]));
-                if is_message && guard.note_reply() && hooks.is_some() && guard.watcher() == "off" {
-                    tell("no hook has reported in, so this server is NOT watched: hooks reach only Python and Node");
-                }
-                relay.server_line(line);
-            }
-            // A server that closes its output can never answer, even if it lives on.
-            if tree.outwait(Duration::from_secs(3)) {
-                relay.server_ended("the server closed its output before it replied");
-            }
-            let status = tree.wait();
-            relay.server_ended(&format!("the server ended with {status} before it replied"));
-            drop((hooks, enclosure));
-            *lock(&exit.0) = Some(status);
-            exit.1.notify_all();
-            ended(status);
-        });
-        Ok(server)
+        Ok((Self { relay, input, tree, exit, stderr: Mutex::new(streams.stderr) }, output))
     }
 
     /// Whether a message of this size can be written with no wait.

@@ -75,8 +75,8 @@ pub fn run(plan: Plan, caller: Caller, started: impl FnOnce()) -> Result<Exit> {
     started();
     let gate = plan.gate.clone();
     let exited = events.clone();
-    let server =
-        Server::start_for(plan, output(events.clone())?, true, move |exit| drop(exited.send(Event::Exited(exit))))?;
+    let (server, replies) = Server::start(plan, output(events.clone())?, true)?;
+    std::thread::spawn(move || exited.send(Event::Exited(replies.follow())));
     feed(server.relay.clone(), caller, events);
 
     // As the protocol asks: its input is closed, then it is told to stop, then it is killed.

@@ -10,6 +10,7 @@ pub(crate) mod listener;
 mod metrics;
 mod oidc;
 pub(crate) mod origin;
+mod output;
 mod pool;
 pub(crate) mod response;
 mod routes;

@@ -141,7 +141,11 @@ impl Service {
     /// The person at a client is the caller here, and so is never asked to approve.
     pub fn start(&self, client: Sink, runtime: &Handle) -> Result<Backend> {
         Ok(match &self.source {
-            Source::Local(plan) => Backend::Local(Server::start(Plan::clone(plan), client)?),
+            Source::Local(plan) => {
+                let (server, output) = Server::start(Plan::clone(plan), client, false)?;
+                super::output::read(output, runtime, self.gate.settings().store.is_shared);
+                Backend::Local(server)
+            }
             Source::Remote(address) => {
                 Backend::Remote(Remote::open(Address::clone(address), self.gate.clone(), runtime, client, false))
             }
