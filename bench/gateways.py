@@ -79,7 +79,7 @@ def open_clients(gateway: Client) -> None:
             show(f"argwall with 1,000 open clients, after {turn * 1000:,} calls", resident(gateway.process.pid), "MiB")
 
 
-def serve() -> None:
+def own_gateway() -> Client:
     os.environ["KEY"] = KEY
     config = {
         "listen": "127.0.0.1:8100",
@@ -87,8 +87,11 @@ def serve() -> None:
         "callers": {"a": {"key_env": "KEY"}},
     }
     Path("gateway.yaml").write_text(json.dumps(config))
-    direct = Client(SERVER)
-    gateways = {"argwall": Client([ARGWALL, "serve", "--config", "gateway.yaml"], 8100, "/mcp/echo"), **over_http()}
+    return Client([ARGWALL, "serve", "--config", "gateway.yaml"], 8100, "/mcp/echo")
+
+
+def serve() -> None:
+    direct, gateways = Client(SERVER), {"argwall": own_gateway(), **over_http()}
     round_trips({"direct": direct, **gateways}, 150)
     rounds = [{name: throughput(client) for name, client in gateways.items()} for _ in range(3)]
     for name, client in gateways.items():

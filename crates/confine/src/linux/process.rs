@@ -1,7 +1,7 @@
 //! What `/proc` says of a process.
 
 use crate::Process;
-use std::io::Read;
+use std::{cell::RefCell, fs::File, os::unix::fs::FileExt};
 
 /// The name, and the fields after it, of a `stat` file. The name can hold anything, so its last `)` is what counts.
 pub(super) fn stat_fields(stat: &[u8]) -> Option<(&[u8], impl Iterator<Item = u64>)> {
@@ -10,18 +10,37 @@ pub(super) fn stat_fields(stat: &[u8]) -> Option<(&[u8], impl Iterator<Item = u6
     Some((stat.get(open + 1..close)?, stat.get(close + 2..)?.split(|&byte| byte == b' ').map(number)))
 }
 
-pub fn get(pid: u32) -> Option<Process> {
+fn read(pid: u32, file: &File) -> Option<Process> {
     let mut stat = [0; 1024];
-    let length = std::fs::File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut stat).ok()?;
+    let length = file.read_at(&mut stat, 0).ok()?;
     let (name, mut fields) = stat_fields(&stat[..length])?;
     let (parent, started) = (fields.nth(1)? as u32, fields.nth(17)?);
     Some(Process { pid, parent, started, name: String::from_utf8_lossy(name).into_owned() })
 }
 
+fn open(pid: u32) -> Option<File> {
+    File::open(format!("/proc/{pid}/stat")).ok()
+}
+
+pub fn get(pid: u32) -> Option<Process> {
+    read(pid, &open(pid)?)
+}
+
+/// Most starts have the same parent, so its file stays open. It cannot be read once that very process is gone.
+fn get_parent(pid: u32) -> Option<Process> {
+    thread_local!(static LAST: RefCell<Option<(u32, File)>> = const { RefCell::new(None) });
+    LAST.with_borrow_mut(|last| {
+        let known = last.as_ref().filter(|(known, _)| *known == pid).and_then(|(_, file)| read(pid, file));
+        known.or_else(|| read(pid, &last.insert((pid, open(pid)?)).1))
+    })
+}
+
 /// A process, its parent, and so on up. Each is read only when it is asked for.
 pub fn ancestry(pid: u32) -> impl Iterator<Item = Process> {
     let mut next = pid;
-    std::iter::from_fn(move || get(next).inspect(|process| next = process.parent)).take(4096)
+    (0..4096).map_while(move |step| {
+        if step == 1 { get_parent(next) } else { get(next) }.inspect(|process| next = process.parent)
+    })
 }
 
 /// The process that a thread belongs to.

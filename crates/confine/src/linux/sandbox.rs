@@ -5,15 +5,16 @@
 use super::{cgroup::Cgroup, check, support};
 use crate::{Error, Sandbox};
 use landlock::{
-    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr,
+    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
     RulesetCreatedAttr, Scope,
 };
 use std::{
     ffi::{CStr, CString},
+    fs::File,
     io,
     os::{
         fd::{AsRawFd, OwnedFd},
-        unix::ffi::OsStrExt,
+        unix::{ffi::OsStrExt, fs::OpenOptionsExt},
     },
     path::Path,
     ptr::null,
@@ -94,8 +95,10 @@ fn ruleset(sandbox: &Sandbox) -> Result<OwnedFd, Box<dyn std::error::Error>> {
     .map(|(paths, access)| (paths.clone(), access));
     for (paths, access) in grants {
         for path in paths {
-            let access = if path.is_dir() { access } else { access & AccessFs::from_file(abi) };
-            ruleset = ruleset.add_rule(PathBeneath::new(PathFd::new(&path)?, access))?;
+            let file = File::options().read(true).custom_flags(libc::O_PATH).open(&path);
+            let file = file.map_err(|cause| format!("cannot open {}: {cause}", path.display()))?;
+            let access = if file.metadata()?.is_dir() { access } else { access & AccessFs::from_file(abi) };
+            ruleset = ruleset.add_rule(PathBeneath::new(file, access))?;
         }
     }
     Ok(Option::<OwnedFd>::from(ruleset).ok_or("this kernel has no Landlock")?)

@@ -82,7 +82,7 @@ impl Recent {
         let words: Vec<String> = search.split_whitespace().take(16).map(str::to_lowercase).collect();
         // As each stands in JSON, to pass over most records without parsing them.
         let spelled: Vec<String> = words.iter().map(|word| Json::from(word.as_str()).to_string()).collect();
-        let may_match = |text: &&Box<str>| {
+        let may_match = |text: &&str| {
             let lower = if words.is_empty() { String::new() } else { text.to_lowercase() };
             spelled.iter().all(|word| lower.contains(&word[1..word.len() - 1]))
         };
@@ -93,7 +93,13 @@ impl Recent {
             }
         };
         let mut found: Vec<Record> = self.catch_up(log)?.into_iter().rev().filter(matches).take(SHOWN).collect();
-        let answered = self.calls.iter().rev().filter(may_match).filter_map(|text| serde_json::from_str(text).ok());
+        let answered = self
+            .calls
+            .iter()
+            .rev()
+            .map(|text| &**text)
+            .filter(may_match)
+            .filter_map(|text| serde_json::from_str(text).ok());
         found.extend(answered.filter(matches).take(SHOWN));
         found.sort_by_key(|record| std::cmp::Reverse(record.request.time));
         let chart: Vec<_> =

@@ -135,17 +135,18 @@ impl Enclosure {
         let is_root = argwall_confine::user_id() == Some(0);
         let user =
             wanted.as_ref().and_then(|wanted| wanted.user.as_deref()).filter(|_| is_root).map(identity).transpose()?;
-        let temporary = tempfile::Builder::new()
-            .prefix("argwall-private-")
-            .tempdir_in(plan.caches.clone().unwrap_or_else(std::env::temp_dir));
+        let mut temporary = tempfile::Builder::new();
+        #[cfg(unix)]
+        temporary.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let temporary =
+            temporary.prefix("argwall-private-").tempdir_in(plan.caches.clone().unwrap_or_else(std::env::temp_dir));
         let temporary = temporary.map_err(failed("make a temporary folder"))?;
         let private = temporary.path().canonicalize().map_err(failed("make a temporary folder"))?;
-        #[cfg(unix)]
-        std::fs::set_permissions(&private, std::os::unix::fs::PermissionsExt::from_mode(0o700))
-            .map_err(failed("make a temporary folder"))?;
         // Another user could not reach a cache in this one's home, so its cache lasts for one run.
         let cache = if runtime.fetches && user.is_none() { cache_folder(plan) } else { private.clone() };
-        argwall_store::home::private_folder(&cache)?;
+        if cache != private {
+            argwall_store::home::private_folder(&cache)?;
+        }
         give_to(&private, user)?;
 
         if let Some(wanted) = &wanted {

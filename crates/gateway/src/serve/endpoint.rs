@@ -67,14 +67,14 @@ fn accepts(headers: &HeaderMap, kind: &str) -> bool {
 }
 
 /// The messages of a body, and whether they came as a batch.
-fn parse(body: Vec<u8>) -> Result<(Vec<Message<'static>>, bool), (Fault, Vec<u8>)> {
+fn parse(body: Vec<u8>) -> Result<(Vec<Message<'static>>, bool), Box<(Fault, Vec<u8>)>> {
     let body = splice::one_line(body);
     let read = |text: &[u8]| Message::parse(text.trim_ascii()).map(Message::into_owned);
     let parsed = match Message::batch(&body) {
         Some(elements) => elements.and_then(|all| all.into_iter().map(read).collect()).map(|all| (all, true)),
         None => read(&body).map(|message| (vec![message], false)),
     };
-    parsed.map_err(|fault| (fault, body))
+    parsed.map_err(|fault| Box::new((fault, body)))
 }
 
 fn bad(cause: impl std::fmt::Display) -> Refusal {
@@ -136,7 +136,8 @@ impl Post<'_> {
         let parsed = if body.len() > SMALL_BODY { aside(|| parse(body)).await? } else { parse(body) };
         let (messages, is_batch) = match parsed {
             Ok(parsed) => parsed,
-            Err((fault, body)) => {
+            Err(faulty) => {
+                let (fault, body) = *faulty;
                 let (gate, reply) = (self.service.gate.clone(), fault.reply());
                 aside(move || record_fault(&gate, "off", &fault, &body, &self.caller)).await?;
                 return Ok(whole(StatusCode::BAD_REQUEST, JSON, reply));

@@ -20,7 +20,10 @@ use argwall_store::{
     state::{Incident, Subject},
 };
 use serde_json::{Value as Json, json};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{
+    Arc, Mutex, OnceLock, PoisonError,
+    atomic::{AtomicU64, Ordering},
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -59,6 +62,9 @@ pub struct Gate {
     webhooks: Webhooks,
     credentials: OnceLock<Vec<String>>,
     silent: OnceLock<()>,
+    /// For calls' ids, which then need no system call.
+    seed: String,
+    opened: AtomicU64,
     listener: OnceLock<Listener>,
 }
 
@@ -81,6 +87,8 @@ impl Gate {
             webhooks: Webhooks::default(),
             credentials: OnceLock::new(),
             silent: OnceLock::new(),
+            seed: argwall_store::random(12),
+            opened: AtomicU64::new(0),
             listener: OnceLock::new(),
         })
     }
@@ -136,7 +144,11 @@ impl Gate {
             watcher: watcher.to_owned(),
             policy: self.settings.sources.named().map(|path| path.display().to_string()),
         };
-        Ticket::new(request, masker, rules, self.settings.mode)
+        // With the time in it, a process that was forked with this gate does not repeat its parent's ids.
+        let (number, time) = (self.opened.fetch_add(1, Ordering::Relaxed), request.time.as_nanosecond());
+        let mut id = argwall_store::digest(&[self.seed.as_bytes(), &number.to_le_bytes(), &time.to_le_bytes()]);
+        id.truncate(12);
+        Ticket::new(id, request, masker, rules, self.settings.mode)
     }
 
     fn subject(&self, ticket: &Ticket) -> Subject {

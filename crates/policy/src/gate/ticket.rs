@@ -25,8 +25,8 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    pub(super) fn new(request: Request, masker: Masker, rules: Arc<Rules>, mode: Mode) -> Self {
-        let record = Record { id: argwall_store::random(6), request, ..Record::default() };
+    pub(super) fn new(id: String, request: Request, masker: Masker, rules: Arc<Rules>, mode: Mode) -> Self {
+        let record = Record { id, request, ..Record::default() };
         Self { record, rules, forwarded: false, masker, mode, started: Instant::now(), refusal: None }
     }
 
