@@ -66,8 +66,11 @@ fn accepts(headers: &HeaderMap, kind: &str) -> bool {
         || ranges().any(|range| [kind, "*/*"].contains(&range.split(';').next().unwrap_or_default().trim()))
 }
 
+/// A fault, with the body that has it.
+type Faulty = Box<(Fault, Vec<u8>)>;
+
 /// The messages of a body, and whether they came as a batch.
-fn parse(body: Vec<u8>) -> Result<(Vec<Message<'static>>, bool), Box<(Fault, Vec<u8>)>> {
+fn parse(body: Vec<u8>) -> Result<(Vec<Message<'static>>, bool), Faulty> {
     let body = splice::one_line(body);
     let read = |text: &[u8]| Message::parse(text.trim_ascii()).map(Message::into_owned);
     let parsed = match Message::batch(&body) {
