@@ -9,6 +9,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 
 from clients import ARGWALL, GUARD, ROOT, SERVER, Client, timed
@@ -18,10 +19,26 @@ RECORD = ["perf", "record", "--quiet", "--freq=20000"]
 
 
 def sampled() -> list[str]:
-    """Without the hash that ends a Rust function's name, which differs from build to build."""
     lines = subprocess.check_output(["perf", "script", "--no-demangle", "--fields=ip,sym,dso"], text=True).splitlines()
-    names = [line.split()[1] for line in lines if ARGWALL in line and "[unknown]" not in line]
-    return [re.sub(r"17h[0-9a-f]{16}E.*", "17h*", name) for name in names]
+    return [line.split()[1] for line in lines if ARGWALL in line and "[unknown]" not in line]
+
+
+def pattern(name: str) -> str:
+    """Without the hash that ends a Rust function's name, which differs from build to build."""
+    return re.sub(r"17h[0-9a-f]{16}E.*", "17h*", name)
+
+
+def patterns(hot: list[str]) -> list[str]:
+    """A pattern also brings a generic function's other instances. Those that bring more than they save are left out,
+    and the rest of that kind come last."""
+    sizes, instances = Counter[str](), Counter[str]()
+    for fields in map(str.split, subprocess.check_output(["nm", "--print-size", ARGWALL], text=True).splitlines()):
+        if len(fields) == 4:
+            sizes[pattern(fields[3])] += int(fields[1], 16)
+            instances[pattern(fields[3])] += 1
+    used = Counter(map(pattern, dict.fromkeys(hot)))
+    worthwhile = [name for name in used if instances[name] == used[name] or sizes[name] < used[name] * 32 * 1024]
+    return sorted(worthwhile, key=lambda name: instances[name] > used[name] and sizes[name] > 2048)
 
 
 def while_serving(client: Client, job: Callable[[Client], object]) -> list[str]:
@@ -44,9 +61,9 @@ with tempfile.TemporaryDirectory() as folder:
     os.environ.update(HOME=f"{folder}/home", ARGWALL_HOME=f"{folder}/state")
     hot = while_serving(Client(GUARD + SERVER), echo)
     hot += while_serving(Client(GUARD + SERVER), lambda client: client.call("start", count=1000, words=["value"]))
-    starts = 'for _ in $(seq 600); do "$0" run --sandbox offline -- /bin/true; done'
+    starts = 'for _ in $(seq 1500); do "$0" run --sandbox offline -- /bin/true; done'
     subprocess.run([*RECORD, "bash", "-c", starts, ARGWALL], stdin=subprocess.DEVNULL, check=True)
     hot += sampled()
     hot += while_serving(own_gateway(), echo)
-    lines = ["# Written by bench/hot_code.py, and read by build.rs.", *dict.fromkeys(hot)]
+    lines = ["# Written by bench/hot_code.py, and read by build.rs.", *patterns(hot)]
     (ROOT / "crates/cli/hot-code.txt").write_text("\n".join(lines) + "\n")

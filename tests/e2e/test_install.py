@@ -44,7 +44,7 @@ def cargo(world):
 
 
 @pytest.mark.timeout(1200)
-@pytest.mark.parametrize("install", [archive, uvx, pipx, pytest.param(cargo, marks=pytest.mark.alone)])
+@pytest.mark.parametrize("install", [archive, uvx, pipx, pytest.param(cargo, marks=pytest.mark.slow)])
 def test_an_installed_argwall_stops_a_flaw(world, install):
     flaw = log_search(world, directory=f"logs; touch {world.marker}")
     world.bare(flaw.command).call(flaw.tool, **flaw.bad)

@@ -29,7 +29,7 @@ pub struct Sources {
 }
 
 /// Differs whenever a file is changed, replaced, or reached through a symlink that now points elsewhere.
-pub(crate) type Stamp = Vec<Option<(Option<SystemTime>, u64, u64)>>;
+pub(crate) type Stamp = [Option<(Option<SystemTime>, u64, u64)>; 3];
 
 #[cfg(unix)]
 fn check_owner(path: &Path) -> Result<(), Error> {
@@ -66,7 +66,8 @@ impl Sources {
         self.named.then_some(&self.user)
     }
 
-    pub(crate) fn stamp(&self) -> Stamp {
+    /// With `machine_is_absent`, that file is not looked for.
+    pub(crate) fn stamp(&self, machine_is_absent: bool) -> Stamp {
         let stamp = |meta: fs::Metadata| {
             #[cfg(unix)]
             let file = std::os::unix::fs::MetadataExt::ino(&meta);
@@ -74,7 +75,8 @@ impl Sources {
             let file = 0;
             (meta.modified().ok(), meta.len(), file)
         };
-        [&self.machine, &self.user].into_iter().chain(&self.added).map(|path| path.metadata().ok().map(stamp)).collect()
+        let files = [Some(&self.machine).filter(|_| !machine_is_absent), Some(&self.user), self.added.as_ref()];
+        files.map(|path| path?.metadata().ok().map(stamp))
     }
 
     pub fn load(&self) -> Result<Policy, Error> {

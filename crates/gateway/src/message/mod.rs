@@ -163,16 +163,24 @@ impl<'a> Message<'a> {
         self.raw = self.json.to_string().into_bytes().into();
     }
 
+    /// Among so few keys, looking at each is quicker than hashing one.
+    fn member(&self, name: &str) -> Option<&Json> {
+        match self.json.as_object()? {
+            members if members.len() > ENVELOPE.len() => members.get(name),
+            members => members.iter().find_map(|(key, value)| (key == name).then_some(value)),
+        }
+    }
+
     pub fn method(&self) -> Option<&str> {
-        self.json["method"].as_str()
+        self.member("method")?.as_str()
     }
 
     pub fn id(&self) -> Option<&Json> {
-        self.json.get("id")
+        self.member("id")
     }
 
     pub fn params(&self) -> &Json {
-        &self.json["params"]
+        self.member("params").unwrap_or(&Json::Null)
     }
 
     /// Whether it is a request that carries a caller's values.

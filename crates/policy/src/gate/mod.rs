@@ -24,6 +24,7 @@ use std::sync::{
     Arc, Mutex, OnceLock, PoisonError,
     atomic::{AtomicU64, Ordering},
 };
+use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -58,7 +59,8 @@ pub enum Verdict {
 
 pub struct Gate {
     settings: Settings,
-    current: Mutex<(Stamp, Arc<Rules>)>,
+    /// With when the machine's policy was last looked for.
+    current: Mutex<(Stamp, Arc<Rules>, Instant)>,
     webhooks: Webhooks,
     credentials: OnceLock<Vec<String>>,
     silent: OnceLock<()>,
@@ -76,14 +78,14 @@ fn unavailable(error: &argwall_store::Error) -> Finding {
 
 impl Gate {
     pub fn new(settings: Settings) -> Result<Self, Error> {
-        let stamp = settings.sources.stamp();
+        let stamp = settings.sources.stamp(false);
         let rules = settings.sources.load()?.rules(&settings.server);
         if rules.mandatory && settings.mode == Mode::Observe {
             return Err(Error::new(settings.sources.user(), "`--mode observe` would loosen the system policy"));
         }
         Ok(Self {
             settings,
-            current: Mutex::new((stamp, Arc::new(rules))),
+            current: Mutex::new((stamp, Arc::new(rules), Instant::now())),
             webhooks: Webhooks::default(),
             credentials: OnceLock::new(),
             silent: OnceLock::new(),
@@ -104,8 +106,13 @@ impl Gate {
 
     /// The rules, read again if a file has changed. A faulty, emptied or missing file leaves the last good ones in force.
     pub fn fresh_rules(&self) -> Arc<Rules> {
-        let stamp = self.settings.sources.stamp();
         let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        // Most machines have no policy of their own, and in a burst of calls a new one can wait a millisecond.
+        let machine_is_absent = current.0[0].is_none() && current.2.elapsed() < Duration::from_millis(1);
+        if !machine_is_absent {
+            current.2 = Instant::now();
+        }
+        let stamp = self.settings.sources.stamp(machine_is_absent);
         if stamp != current.0 {
             // Editors empty or remove a file for a moment as they save it.
             let has_text = |file: &Option<(_, u64, _)>| file.is_some_and(|(_, length, _)| length > 0);

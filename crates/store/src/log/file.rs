@@ -17,6 +17,7 @@ use std::{
 };
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+const BURST: Duration = Duration::from_millis(1);
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 /// Ends a full file, so that a process with another size limit also moves on.
 const CLOSED: &[u8] = br#"{"v":1,"closed":true"#;
@@ -33,6 +34,8 @@ struct Open {
     length: u64,
     head: String,
     closed: bool,
+    /// When it was last seen to be in place and young enough.
+    examined: Option<Instant>,
 }
 
 fn lock(file: &File) -> io::Result<()> {
@@ -118,7 +121,7 @@ impl FileLog {
                 }
             }
         });
-        Ok(Open { number, file, length: u64::MAX, head: String::new(), closed: false })
+        Ok(Open { number, file, length: u64::MAX, head: String::new(), closed: false, examined: None })
     }
 
     /// Writes the first line of a file, and removes the files that have been kept long enough.
@@ -139,18 +142,27 @@ impl FileLog {
 
     /// With the lock held. Gives the body back if it belongs in a later file.
     fn append_locked(&self, open: &mut Open, body: Vec<u8>, keeping: Keeping) -> io::Result<Option<Vec<u8>>> {
-        let metadata = open.file.0.metadata()?;
-        #[cfg(unix)]
-        if std::os::unix::fs::MetadataExt::nlink(&metadata) == 0 {
-            open.number = 0;
-            return Ok(Some(body));
+        let (mut length, mut aged) = (None, false);
+        // In a burst of lines, only the length can change in a way that matters, and it is cheaper to ask for.
+        if open.examined.is_none_or(|when| when.elapsed() > BURST) {
+            let metadata = open.file.0.metadata()?;
+            #[cfg(unix)]
+            if std::os::unix::fs::MetadataExt::nlink(&metadata) == 0 {
+                open.number = 0;
+                return Ok(Some(body));
+            }
+            // A quiet log never fills a file, and its records must expire too.
+            aged = metadata
+                .created()
+                .ok()
+                .and_then(|made| made.elapsed().ok())
+                .is_some_and(|age| age > keeping.retain / 4);
+            (length, open.examined) = (Some(metadata.len()), Some(Instant::now()));
         }
-        if metadata.len() != open.length {
-            open.catch_up(metadata.len())?;
+        let length = length.map_or_else(|| (&open.file.0).seek(SeekFrom::End(0)), Ok)?;
+        if length != open.length {
+            open.catch_up(length)?;
         }
-        // A quiet log never fills a file, and its records must expire too.
-        let aged =
-            metadata.created().ok().and_then(|made| made.elapsed().ok()).is_some_and(|age| age > keeping.retain / 4);
         if open.length == 0 {
             self.begin(open, keeping)?;
         } else if open.closed || open.length >= keeping.rotate_bytes || aged {
