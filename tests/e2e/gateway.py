@@ -1,5 +1,6 @@
 """Starts `argwall serve`, PostgreSQL and remote servers on loopback, and speaks Streamable HTTP."""
 
+import datetime
 import glob
 import http.client
 import itertools
@@ -13,6 +14,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 from harness import ARGWALL, text_of, until
 
 KEYS = {name: f"{name}-0123456789abcdefghijklmnop" for name in ("ann", "bob", "root")}
@@ -50,6 +54,19 @@ def remote(world, *command, port=None):
     process, output = background(world, [port if word == "PORT" else word for word in command])
     until(lambda: is_listening(port) or process.poll() is not None and pytest.fail(output()), 60)
     return process, port
+
+
+def certificate(world):
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=localhost")
+    now = datetime.datetime.now(datetime.timezone.utc)
+    day = datetime.timedelta(days=1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), now - day, now + day)
+    signed = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), False)
+    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    return {
+        "key": world.write("tls.key", key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)),
+        "certificate": world.write("tls.crt", signed.sign(key, hashes.SHA256()).public_bytes(pem)),
+    }
 
 
 def events(response):

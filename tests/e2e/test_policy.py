@@ -364,3 +364,17 @@ def test_a_deeply_nested_condition_is_read_or_refused_on_reload(world, opener, c
         world.policy({"policy": [{"id": "deep", "effect": "DENY", "resources": ["mcp:tool:t"], "when": when}]})
         assert session.call("t").startswith(BLOCKED) == is_denied
     assert "last good policy" in session.stderr
+
+
+def test_the_last_records_include_a_call_that_began_long_before(world):
+    go = world.work / "go"
+    slow = f"[time.sleep(0.05) for _ in iter(lambda: os.path.exists('{go}'), True)] and 'done'"
+    session = world.guarded(world.toolbox(slow={"python": slow}, t={}))
+    waiting = session.begin("slow")
+    for number in range(700):
+        session.call("t", n=number)
+    go.touch()
+    session.reply(waiting)
+    assert [record["tool"] for record in world.log("-n", "2")] == ["t", "slow"]
+    session.call("t")
+    assert world.log("-n", "1") == world.log()[-1:]

@@ -238,3 +238,11 @@ def test_the_policy_sandboxes_a_server(world):
     gateway = Gateway(world, {"open": tools, "closed": tools})
     assert gateway.client("open").call("t", p=str(secret)) == "key"
     assert "Permission denied" in gateway.client("closed").call("t", p=str(secret))
+
+    world.policy("sandbox: {read: [.]}")
+    exposed = Gateway(
+        world,
+        {"s": {"command": tools, "cwd": world.work}},
+        callers={"ann": {"key_file": world.write("key", KEYS["ann"])}},
+    )
+    assert "could read the gateway's key" in exposed.client(version=MODERN).call("t", p="key")

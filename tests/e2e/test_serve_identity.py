@@ -1,6 +1,5 @@
 """Who may call the gateway, and what a server may learn of them."""
 
-import datetime
 import functools
 import http.client
 import json
@@ -9,10 +8,8 @@ import time
 
 import jwt
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
-from gateway import CALLERS, KEYS, MODERN, Gateway
+from gateway import CALLERS, KEYS, MODERN, Gateway, certificate
 from harness import ARGWALL, BLOCKED, text_of
 
 PING = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-11-25"}}
@@ -119,19 +116,6 @@ def test_oidc(world):
     old = issuer.token()
     issuer.rotate("two", ec.generate_private_key(ec.SECP256R1()), "ES256")
     assert (status(gateway, key=issuer.token()), status(gateway, key=old)) == (200, 401)
-
-
-def certificate(world):
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=localhost")
-    now = datetime.datetime.now(datetime.timezone.utc)
-    day = datetime.timedelta(days=1)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), now - day, now + day)
-    signed = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), False)
-    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
-    return {
-        "key": world.write("tls.key", key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)),
-        "certificate": world.write("tls.crt", signed.sign(key, hashes.SHA256()).public_bytes(pem)),
-    }
 
 
 def test_tls_with_a_renewed_certificate(world):

@@ -1,13 +1,14 @@
 """Two replicas on one store. The first tests run on both SQLite and PostgreSQL."""
 
 import itertools
+import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPException
 
 import pytest
-from gateway import MODERN, Gateway, Postgres
+from gateway import MODERN, Gateway, Postgres, certificate
 from harness import BLOCKED, until
 
 
@@ -123,6 +124,19 @@ def test_calls_are_refused_while_postgres_is_away(world, postgres):
         assert refusal.startswith(f"{BLOCKED} (store-unavailable)") and "PostgreSQL" in refusal
         until(lambda: gateway.http("GET", "/readyz").status == 200 and client.call("plain") == "{}")
     assert "db-password" not in gateway.output() + refusal
+
+
+def test_tls_to_postgres_is_verified(world, postgres):
+    url = postgres.url.replace("127.0.0.1", "localhost") + "?sslmode=verify-full"
+    assert "does not support TLS" in world.run("incidents", "--store", url, code=2).stderr
+    files = certificate(world)
+    files["key"].chmod(0o600)
+    os.chown(files["key"], postgres.data.stat().st_uid, -1)
+    postgres.stop()
+    postgres.start("-l", f"--ssl_cert_file={files['certificate']}", f"--ssl_key_file={files['key']}")
+    assert "certificate" in world.run("incidents", "--store", url, code=2).stderr
+    world.env["SSL_CERT_FILE"] = str(files["certificate"])
+    assert world.json("incidents", "--store", url) == {"incidents": []}
 
 
 def test_the_shared_log_shows_a_change_and_survives_retention(world, postgres):
