@@ -77,6 +77,8 @@ def open_clients(gateway: Client) -> None:
         assert all("result" in calls.exchange(call) for calls, _ in clients)
         if turn in (1, 10, 100):
             show(f"argwall with 1,000 open clients, after {turn * 1000:,} calls", resident(gateway.process.pid), "MiB")
+    for connection in itertools.chain(*clients):
+        connection.socket.close()
 
 
 def own_gateway() -> Client:

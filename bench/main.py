@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from clients import ARGWALL, GUARD, NODE, PEERS, ROOT, SERVER, Client, round_trips, run, show, timed
@@ -31,27 +32,41 @@ def guard() -> None:
         client.close()
     bare, watched = (timed(lambda: Client(command).close(), 41) for command in (SERVER, GUARD + SERVER))
     show("added to a server's start-up", watched - bare, "ms")
-    servers = [Client(SERVER), Client(GUARD + SERVER)]
-    starts = [[float(server.call("start", count=200, words=["value"])) * 1000 for server in servers] for _ in range(15)]
+    starts = []
+    # One pair of processes can keep a lucky or unlucky place on the cores, so each round has its own.
+    for _ in range(40):
+        servers = [Client(SERVER), Client(GUARD + SERVER)]
+        starts.append([float(server.call("start", count=100, words=["value"])) * 1000 for server in servers])
+        for server in servers:
+            server.close()
     for index, name in enumerate(["bare", "watched"]):
         show(f"process start with a caller's value, {name}", statistics.median(pair[index] for pair in starts), "ms")
-    for server in servers:
-        server.close()
+
+
+def start_and_end(prefix: list[str]) -> tuple[float, float]:
+    """Milliseconds until a program's first message arrives, and until all is over."""
+    began, message = time.perf_counter(), '{"jsonrpc":"2.0","method":"ready"}'
+    with subprocess.Popen([*prefix, "/bin/echo", message], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+        assert process.stdout and b"ready" in process.stdout.readline()
+        started = time.perf_counter()
+    return (started - began) * 1000, (time.perf_counter() - began) * 1000
 
 
 def sandbox() -> None:
     Path("work").mkdir()
     os.chdir("work")
     confined = ["--ro-bind", "/", "/", "--bind", ".", os.getcwd(), "--dev", "/dev", "--proc", "/proc", "--unshare-all"]
-    commands = {
-        "bare": ["/bin/true"],
-        "argwall's sandbox": [ARGWALL, "run", "--sandbox", "offline", "--", "/bin/true"],
-        "bubblewrap": ["bwrap", *confined, "/bin/true"],
+    prefixes = {
+        "bare": [],
+        "argwall's sandbox": [ARGWALL, "run", "--sandbox", "offline", "--"],
+        "bubblewrap": ["bwrap", *confined],
     }
-    rounds = [{name: run(*words, times=11, allowed=(0,)) for name, words in commands.items()} for _ in range(15)]
-    for name in commands:
-        show(f"start /bin/true, {name}", statistics.median(one[name] for one in rounds), "ms")
-    show("start /bin/true, sandbox-runtime", run(NODE / "srt", "/bin/true", times=5, allowed=(0,)), "ms")
+    rounds = [{name: start_and_end(words) for name, words in prefixes.items()} for _ in range(200)]
+    times = {name: [one[name] for one in rounds] for name in prefixes}
+    times["sandbox-runtime"] = [start_and_end([str(NODE / "srt")]) for _ in range(5)]
+    for name, pairs in times.items():
+        for index, moment in enumerate(["its first message", "its end"]):
+            show(f"a program until {moment}, {name}", statistics.median(pair[index] for pair in pairs), "ms")
 
 
 def check() -> None:
