@@ -32,9 +32,10 @@ def peers() -> None:
     clients = {
         "direct": Client(SERVER),
         "argwall": Client(GUARD + SERVER),
-        **over_http(),
         "mcp-gateway": Client([str(PEERS / "bench-gateway/bin/mcp-gateway"), "--mcp-json-path", "nested.json"]),
         "fastmcp": Client([str(PEERS / "bench-python/bin/python"), "-c", proxy]),
+        # Last, since they close a connection that waits for the others to start.
+        **over_http(),
     }
     round_trips(clients, 60, {"mcp-gateway": "echo_echo"})
     for client in clients.values():
