@@ -162,3 +162,9 @@ def test_playwright_with_a_real_chromium(world, watch):
 def test_hooks_keep_the_installations_own_sitecustomize(world):
     world.env["PYTHONPATH"] = str(world.write("site/sitecustomize.py", "print('mine')").parent)
     assert "mine" in world.run("run", "--watch", "hooks", "--", PYTHON, "-c", "pass").stderr
+
+
+def test_a_stored_value_is_not_made_of_the_servers_quote_and_a_later_value(world):
+    world.repository()
+    session = world.guarded(world.toolbox(**CORRECT))
+    assert_all_pass(session, [("joined", "PARSER = 'A...'"), ("escaped", "    nargs=PARSER,")])

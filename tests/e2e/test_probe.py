@@ -1,6 +1,7 @@
 """`probe`."""
 
 import json
+import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -56,15 +57,17 @@ def test_log_search_changes_nothing_and_its_policy_closes_it(world):
     world.env["TMPDIR"] = str(world.folder / "temporary")
     (world.folder / "temporary").mkdir()
     policy, payloads = world.folder / "policy.yaml", world.write("lines.txt", f"x; touch {world.marker}\r\n")
+    # A copy, so that other tests' processes are not taken for its own.
+    own = [PYTHON, shutil.copy(LOG_SEARCH[1], world.work)]
     before = set(world.folder.rglob("*"))
-    report = probe(world, LOG_SEARCH, "--emit-policy", policy, "--check", "saf-t1101", "--payloads", payloads)
+    report = probe(world, own, "--emit-policy", policy, "--check", "saf-t1101", "--payloads", payloads)
     assert found(report) == {("search_logs", name, "shell-injection") for name in ("pattern", "directory")}
     assert all(
         (f["technique"], f["cwe"]) == ("SAFE-T1101", "CWE-78") and "grep" in f["command"] and f["fix"]
         for f in report["findings"]
     )
-    assert set(world.folder.rglob("*")) == before | {policy} and not processes_with(LOG_SEARCH[1])
-    session = world.guarded(LOG_SEARCH, "--policy", policy, "--watch", "off")
+    assert set(world.folder.rglob("*")) == before | {policy} and not processes_with(own[1])
+    session = world.guarded(own, "--policy", policy, "--watch", "off")
     assert session.call("search_logs", pattern="x", directory=f". ; touch {world.marker}").startswith(
         f"{BLOCKED} (parameter)"
     )

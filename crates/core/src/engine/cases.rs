@@ -174,6 +174,19 @@ impl Engine {
                 &|at| live().any(|other| is_other(other) && other.occurrence.owns(at)),
                 &mut breaches,
             );
+            // A loose match of a stored value can begin in a live value's text, and run on into the server's own. The
+            // quote that it then seems to end is the one that closes the live value. Any other breach still counts.
+            if self.is_stored(value) && !occurrence.exact {
+                let first = occurrence.span().start;
+                let is_closed_by = |other: &Case, breach: &Breach| {
+                    let span = other.occurrence.span();
+                    other.breaches.is_empty()
+                        && other.occurrence.exact
+                        && span.contains(&first)
+                        && span.end == breach.span.start
+                };
+                breaches.retain(|breach| breach.meaning.is_some() || !live().any(|other| is_closed_by(other, breach)));
+            }
             if vetted.get(&Arc::as_ptr(value)) == Some(&true) {
                 breaches.retain(|breach| breach.confirmed && breach.rule != Rule::Environment);
             }
