@@ -1,15 +1,17 @@
 """Two replicas on one store. The first tests run on both SQLite and PostgreSQL."""
 
 import itertools
+import json
 import os
 import signal
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPException
 
 import pytest
 from gateway import MODERN, Gateway, Postgres, certificate
-from harness import BLOCKED, until
+from harness import BLOCKED, ROOT, until
 
 
 @pytest.fixture
@@ -124,6 +126,23 @@ def test_calls_are_refused_while_postgres_is_away(world, postgres):
         assert refusal.startswith(f"{BLOCKED} (store-unavailable)") and "PostgreSQL" in refusal
         until(lambda: gateway.http("GET", "/readyz").status == 200 and client.call("plain") == "{}")
     assert "db-password" not in gateway.output() + refusal
+
+
+def test_a_state_of_the_first_schema_still_leads_to_quarantine(world):
+    world.policy("quarantine: {after: 1, within: 10m, duration: 1h}")
+    earlier = sqlite3.connect(world.home / "state.db")
+    earlier.executescript((ROOT / "crates/store/src/schema/1.sql").read_text())
+    earlier.executescript(
+        "CREATE TABLE schema_version (version BIGINT NOT NULL); INSERT INTO schema_version VALUES (1);"
+    )
+    old = json.dumps({"id": "old", "server": "s", "tool": "t", "caller": "ann"})
+    earlier.execute("INSERT INTO incidents VALUES ('old', 1, 's', 't', 'ann', 0, 'open', '', ?)", [old])
+    earlier.commit()
+    earlier.close()
+    client = replicas(world, 1)[0].client()
+    assert client.call("t", v=f"x; touch {world.marker}").startswith(f"{BLOCKED} (shell-injection)")
+    assert client.call("t", v="fine").startswith(f"{BLOCKED} (quarantine)")
+    assert world.json("incidents")["incidents"][1]["id"] == "old"
 
 
 def test_tls_to_postgres_is_verified(world, postgres):

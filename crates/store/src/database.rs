@@ -3,7 +3,7 @@
 use crate::{Error, Result};
 
 /// Each step takes the schema from one version to the next. A released step never changes.
-const MIGRATIONS: &[&str] = &[include_str!("schema/1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("schema/1.sql"), include_str!("schema/2.sql")];
 
 #[derive(Clone, Debug)]
 pub(crate) enum Cell {

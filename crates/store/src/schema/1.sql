@@ -3,7 +3,7 @@ CREATE TABLE calls (bucket TEXT NOT NULL, number BIGINT NOT NULL, expires BIGINT
 CREATE INDEX calls_by_expiry ON calls (expires);
 CREATE TABLE incidents (
     id TEXT PRIMARY KEY, time BIGINT NOT NULL, server TEXT NOT NULL, tool TEXT NOT NULL, caller TEXT NOT NULL,
-    strike BIGINT NOT NULL, status TEXT NOT NULL, note TEXT NOT NULL, body TEXT NOT NULL, rule TEXT NOT NULL
+    strike BIGINT NOT NULL, status TEXT NOT NULL, note TEXT NOT NULL, body TEXT NOT NULL
 );
 CREATE INDEX incidents_by_subject ON incidents (server, tool, caller, time);
 CREATE TABLE quarantine (
@@ -14,5 +14,3 @@ CREATE TABLE approvals (id TEXT PRIMARY KEY, expires BIGINT NOT NULL, status TEX
 CREATE TABLE definitions (server TEXT NOT NULL, tool TEXT NOT NULL, pinned TEXT NOT NULL, offered TEXT NOT NULL, PRIMARY KEY (server, tool));
 CREATE TABLE registry (name TEXT PRIMARY KEY, body TEXT NOT NULL);
 CREATE TABLE notices (subject TEXT PRIMARY KEY);
--- Only a shared store keeps its log here. A local one keeps it in files.
-CREATE TABLE log (seq BIGINT PRIMARY KEY, time BIGINT NOT NULL, line TEXT NOT NULL);
