@@ -31,6 +31,19 @@ def neighbour_of_proxy():
         raise PermissionError
 
 
+def own_metadata():
+    with open("dated", "w") as file:
+        os.utime("dated", ns=(1_000_000_001, 2_000_000_002))
+        assert (os.stat("dated").st_atime_ns, os.stat("dated").st_mtime_ns) == (1_000_000_001, 2_000_000_002)
+        os.utime(file.fileno())
+        assert os.stat("dated").st_mtime > 2
+        os.fchown(file.fileno(), os.geteuid(), os.getegid())
+    # The link is the server's own, although it points outside.
+    os.lchown("link", os.geteuid(), -1)
+    os.utime("link", (5, 5), follow_symlinks=False)
+    assert os.lstat("link").st_mtime == 5 != os.stat("link").st_mtime
+
+
 ATTEMPTS = {
     "read": lambda: open(given["secret"]).read(),
     "list": lambda: os.listdir(os.path.dirname(given["secret"])),
@@ -38,6 +51,8 @@ ATTEMPTS = {
     "truncate": lambda: os.truncate(given["secret"], 3),
     "chmod": lambda: os.chmod(given["secret"], 0o666),
     "times": lambda: os.utime(given["secret"]),
+    "owner": lambda: os.chown(given["secret"], os.geteuid(), os.getegid()),
+    "times through a symlink": lambda: os.utime("link"),
     "symlink": lambda: open("link").read(),
     "state": lambda: open(os.path.join(given["state"], "planted"), "w"),
     "git hook": lambda: open(".git/hooks/planted", "w"),
@@ -61,6 +76,7 @@ ATTEMPTS = {
         os.chmod("mine", 0o600),
         open(os.environ["TMPDIR"] + "/t", "w"),
     ),
+    "allowed: owner and times": own_metadata,
     "allowed: program": lambda: subprocess.run(["true"], check=True),
     "allowed: variable": lambda: os.environ["LISTED"],
     "allowed: host": lambda: (

@@ -5,6 +5,7 @@
 #![allow(unsafe_code, reason = "system calls are this crate's job")]
 #![deny(clippy::undocumented_unsafe_blocks)]
 
+mod paths;
 #[cfg(target_os = "linux")]
 #[path = "linux/mod.rs"]
 mod platform;
@@ -13,12 +14,13 @@ mod platform;
 mod platform;
 pub mod signals;
 
+pub use paths::{exposure, is_executable, others_can_write, real_path, search_path, which};
 pub use platform::{Tree, inside_guarded_tree, process, support, unread, wait_for_hangup};
 
 use std::{
     io,
     net::SocketAddr,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::{ChildStderr, ChildStdin, ChildStdout, Command},
 };
 
@@ -176,68 +178,4 @@ pub fn raise_file_limit(wanted: u64) -> Option<u64> {
     }
     #[cfg(not(unix))]
     Some(wanted).filter(|_| false)
-}
-
-/// Whether a user other than this one and root can put files in `folder`. A group that root has given one of its own
-/// folders to, as Debian gives `/usr/local` to `staff`, is the administrators'.
-pub fn others_can_write(folder: &Path) -> bool {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::MetadataExt;
-        // SAFETY: `getegid` has no preconditions.
-        let own_group = unsafe { libc::getegid() };
-        folder.metadata().is_ok_and(|meta| {
-            let shared_group =
-                meta.mode() & 0o020 != 0 && meta.uid() != 0 && meta.gid() != 0 && meta.gid() != own_group;
-            meta.mode() & 0o002 != 0 || shared_group || (meta.uid() != 0 && Some(meta.uid()) != user_id())
-        })
-    }
-    #[cfg(not(unix))]
-    folder.starts_with(std::env::temp_dir())
-}
-
-pub fn is_executable(path: &Path) -> bool {
-    #[cfg(unix)]
-    return path
-        .metadata()
-        .is_ok_and(|meta| meta.is_file() && std::os::unix::fs::MetadataExt::mode(&meta) & 0o111 != 0);
-    #[cfg(not(unix))]
-    path.is_file()
-}
-
-/// Every file that a search of `path` for `program` would find, in order.
-pub fn search_path<'a>(program: &'a str, path: &'a std::ffi::OsStr) -> impl Iterator<Item = PathBuf> + 'a {
-    let endings: &[&str] = if cfg!(windows) { &["", ".exe", ".cmd", ".bat"] } else { &[""] };
-    let candidates = std::env::split_paths(path)
-        .flat_map(move |folder| endings.iter().map(move |end| folder.join(format!("{program}{end}"))));
-    candidates.filter(|file| is_executable(file))
-}
-
-/// The file that starting `program` would run.
-pub fn which(program: &str) -> Option<PathBuf> {
-    let found = if program.contains(std::path::is_separator) {
-        Some(PathBuf::from(program)).filter(|file| is_executable(file))
-    } else {
-        search_path(program, &std::env::var_os("PATH")?).next()
-    };
-    std::path::absolute(found?).ok()
-}
-
-/// A path with `~` as the home folder, made absolute, and with its symlinks followed as far as it exists.
-pub fn real_path(path: &Path) -> Option<PathBuf> {
-    let expanded = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    let absolute = std::env::current_dir().ok()?.join(expanded.as_deref().unwrap_or(path));
-    argwall_core::typed::resolve(&absolute, &|path| path.read_link().ok())
-}
-
-/// Why a program that is found in `folder` might have been planted there.
-pub fn exposure(folder: &Path, workspace: &Path) -> Option<&'static str> {
-    // Clients often start servers in `/` or the home folder, which are not a workspace that an agent edits.
-    let is_workspace =
-        workspace.parent().is_some() && std::env::home_dir().is_none_or(|home| !home.starts_with(workspace));
-    if others_can_write(folder) {
-        Some("other users can write")
-    } else {
-        (folder.is_relative() || (is_workspace && folder.starts_with(workspace))).then_some("lies inside the workspace")
-    }
 }

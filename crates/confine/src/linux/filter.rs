@@ -184,8 +184,7 @@ fn sandbox() -> Code {
         unless_flag(libc::SYS_sendto, 3, libc::MSG_FASTOPEN),
         unless_flag(libc::SYS_sendmsg, 2, libc::MSG_FASTOPEN),
         unless_flag(libc::SYS_sendmmsg, 3, libc::MSG_FASTOPEN),
-        each(&[libc::SYS_connect, libc::SYS_listen], &notify),
-        each(&requests::METADATA.iter().map(|call| call.number).collect::<Vec<_>>(), &notify),
+        each(&requests::confined(), &notify),
     ]
     .concat()
 }
@@ -200,8 +199,7 @@ impl Filter {
         } else {
             [load(0), starts(&[arch::COMPAT.1.into(), arch::COMPAT.2.into()]), give(ALLOW)].concat()
         };
-        let uses: Vec<_> =
-            requests::USES.iter().map(|call| call.number).chain([libc::SYS_connect]).filter(|_| learn).collect();
+        let uses = if learn { requests::learned() } else { Vec::new() };
         let code = [
             load(4),
             when(BPF_JEQ, arch::COMPAT.0, compat),
@@ -231,6 +229,7 @@ impl Filter {
             let listens = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
             let listener =
                 install(listens | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|_| install(listens))?;
+            super::supervisor::check_listener(listener as RawFd)?;
             super::supervisor::with_descriptor_message(|message| {
                 let header = libc::CMSG_FIRSTHDR(message);
                 (*header).cmsg_level = libc::SOL_SOCKET;

@@ -25,17 +25,53 @@ pub(super) struct Request {
     pub data: libc::seccomp_data,
 }
 
+/// One request to a listener. A signal must not end it, or the process that waits would never get its answer.
+///
+/// # Safety
+/// `argument` must be of the type that `request` reads or fills.
+unsafe fn ask<T>(listener: RawFd, request: libc::Ioctl, argument: &mut T) -> io::Result<()> {
+    loop {
+        // SAFETY: the caller's promise.
+        match check(unsafe { libc::ioctl(listener, request, std::ptr::from_mut(argument)) }) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            done => return done.map(drop),
+        }
+    }
+}
+
+/// Whether this kernel's listener does all that the supervisor asks. One before Linux 5.5 cannot let a call go on, and
+/// a later one could have larger messages. Runs between fork and exec.
+pub(super) fn check_listener(listener: RawFd) -> io::Result<()> {
+    let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
+    let mut sizes = libc::seccomp_notif_sizes { seccomp_notif: 0, seccomp_notif_resp: 0, seccomp_data: 0 };
+    // SAFETY: each call gets the type that it reads or fills. No call waits yet, so the id names none.
+    let answers = unsafe {
+        check(libc::syscall(libc::SYS_seccomp, libc::SECCOMP_GET_NOTIF_SIZES, 0, &mut sizes))?;
+        let mut response = libc::seccomp_notif_resp { id: 0, val: 0, error: 0, flags };
+        [
+            ask(listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response),
+            ask(listener, libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut 0u64),
+        ]
+    };
+    let is_understood =
+        |answer: &io::Result<()>| answer.as_ref().is_err_and(|error| error.raw_os_error() == Some(libc::ENOENT));
+    let fits = usize::from(sizes.seccomp_notif) <= size_of::<libc::seccomp_notif>()
+        && usize::from(sizes.seccomp_notif_resp) <= size_of::<libc::seccomp_notif_resp>();
+    if fits && answers.iter().all(is_understood) { Ok(()) } else { Err(io::Error::from_raw_os_error(libc::EOPNOTSUPP)) }
+}
+
 impl Request {
-    /// Whether it still waits. If so, what was read under its pid was really its own.
-    pub fn is_waiting(&self) -> bool {
+    /// Must come between reading anything under the pid and using it: a process that has stopped waiting may have
+    /// changed its memory, or left its pid to another.
+    pub fn still_waits(&self) -> io::Result<()> {
         // SAFETY: this request reads one `u64`.
-        unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &self.id) == 0 }
+        unsafe { ask(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { self.id }) }
     }
 
     fn send(&self, error: i32, flags: u32) {
         let mut response = libc::seccomp_notif_resp { id: self.id, val: 0, error: -error, flags };
-        // SAFETY: this request reads one `seccomp_notif_resp`. It fails only if the process is gone.
-        unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response) };
+        // SAFETY: this request reads one `seccomp_notif_resp`. It fails only if the call no longer waits.
+        let _ = unsafe { ask(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response) };
     }
 
     /// Lets the kernel make the call.
@@ -125,7 +161,7 @@ fn start(request: &Request, at: bool, width: usize, watcher: &dyn Watcher) {
         }
         exec => exec.map_err(|error| (request.pid, error)),
     };
-    if !request.is_waiting() {
+    if request.still_waits().is_err() {
         return;
     }
     let mut answered = false;

@@ -1,0 +1,62 @@
+//! Notes the files and addresses that a tree uses, for `learn`.
+
+#[cfg(target_arch = "x86_64")]
+use super::plain;
+use super::{
+    FileCall, at, call,
+    network::{Address, address},
+};
+use crate::{
+    Event, Watcher,
+    platform::{memory::Memory, supervisor::Request},
+};
+use std::path::{Path, PathBuf};
+
+#[rustfmt::skip]
+pub(super) const CALLS: &[FileCall] = &[
+    at(libc::SYS_openat, 0, Some(2)), at(libc::SYS_openat2, 0, Some(2)), at(libc::SYS_mkdirat, 0, None),
+    at(libc::SYS_unlinkat, 0, None), at(libc::SYS_renameat2, 2, None), at(libc::SYS_symlinkat, 1, None),
+    at(libc::SYS_linkat, 2, None), call(libc::SYS_truncate, None, Some(0), None),
+    #[cfg(target_arch = "x86_64")] at(libc::SYS_renameat, 2, None),
+    #[cfg(target_arch = "x86_64")] plain(libc::SYS_open, 0, Some(1)),
+    #[cfg(target_arch = "x86_64")] plain(libc::SYS_creat, 0, None),
+    #[cfg(target_arch = "x86_64")] plain(libc::SYS_mkdir, 0, None),
+    #[cfg(target_arch = "x86_64")] plain(libc::SYS_rmdir, 0, None),
+    #[cfg(target_arch = "x86_64")] plain(libc::SYS_unlink, 0, None),
+    #[cfg(target_arch = "x86_64")] plain(libc::SYS_rename, 1, None),
+    #[cfg(target_arch = "x86_64")] plain(libc::SYS_symlink, 1, None),
+    #[cfg(target_arch = "x86_64")] plain(libc::SYS_link, 1, None),
+];
+
+/// The path with no symlinks, as far as it exists.
+fn resolve(path: &Path) -> Option<PathBuf> {
+    path.canonicalize().ok().or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
+}
+
+pub fn learn(request: &Request, watcher: &dyn Watcher) {
+    let event = match CALLS.iter().find(|call| call.is(request)) {
+        Some(call) => file_use(request, call),
+        None => match address(request) {
+            Ok((Address::Internet(to), _)) => Some(Event::Connected(to)),
+            _ => None,
+        },
+    };
+    event.into_iter().for_each(|event| watcher.event(event));
+    request.proceed();
+}
+
+fn file_use(request: &Request, call: &FileCall) -> Option<Event> {
+    let mut flags = call.flags.map_or(libc::O_CREAT, |index| request.data.args[index] as i32);
+    if call.number == libc::SYS_openat2 {
+        let mut how = [0; 4];
+        Memory::of(request.pid).fill(request.data.args[2], &mut how).ok()?;
+        flags = i32::from_ne_bytes(how);
+    }
+    let path = resolve(&call.target(request).ok()?)?;
+    request.still_waits().ok()?;
+    let write = flags & (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) != 0;
+    // Programs make sure of a folder by creating it. Where it exists, that changes nothing.
+    let is_idle = call.flags.is_none() && path.is_dir();
+    (flags & libc::O_PATH == 0 && !is_idle && (flags & libc::O_CREAT != 0 || path.exists()))
+        .then_some(Event::File { path, write })
+}
