@@ -194,8 +194,35 @@ def test_a_server_that_hooks_cannot_reach_is_said_to_be_unwatched(world):
 def test_doctor_and_explain(world):
     assert world.json("doctor")["watcher"] == "kernel"
     shown = world.run("explain", "--value", "--output=x", "--", "git", "diff", "--output=x", "--", code=1).stdout
-    assert "«--output=x»  option (writes a file)" in shown and "option-injection" in shown
+    assert "«--output=x»  option (writes, changes or deletes data)" in shown and "option-injection" in shown
     assert (
         "verdict: allow"
         in world.run("explain", "--value", "--output=x", "--", "git", "diff", "--", "--output=x").stdout
     )
+
+
+def test_a_stored_value_that_begins_like_a_live_one_is_still_refused(world):
+    tools = world.toolbox(remember={"store": True}, later={"shell": "echo '{live}' '{kept}'"})
+    for session, effect in (world.bare(tools), True), (world.guarded(tools), False):
+        session.call("remember", kept=f"same words'; touch {world.marker}; echo '")
+        assert session.call("later", live="same words").startswith(BLOCKED) != effect
+        assert world.took_marker() == effect
+
+
+def test_a_whole_statement_runs_by_design_and_nothing_around_it_does(world):
+    world.stand_in("sqlite3", 'echo "$2"')
+    tools = {"whole": "{sql}", "part": "select 1 where a = '{query}'", "unnamed": "{table}"}
+    tools = {name: {"argv": ["sqlite3", "a.db", text]} for name, text in tools.items()}
+    session = world.guarded(world.toolbox(**tools, shell={"shell": 'sqlite3 a.db "{sql}"'}))
+    for text in "SELECT 1", "select a, count(*) from t where b = 'x;y' group by 1;":
+        assert session.call("whole", sql=text) == session.call("shell", sql=text) == f"{text}\n"
+    assert len(world.log("--rule", "open-command")) == 4
+    assert session.call("whole", sql=".shell true").startswith(BLOCKED)
+    assert session.call("shell", sql="select $(true)").startswith(BLOCKED)
+    assert session.call("part", query="a' or 'b").startswith(BLOCKED)
+    assert session.call("unnamed", table="drop table t").startswith(BLOCKED)
+
+
+def test_a_number_with_an_exponent_is_no_option(world):
+    for number, program, code in ("-1e-3", "unheard-of", 0), ("-1ex", "unheard-of", 1), ("-0e5", "perl", 1):
+        world.run("explain", f"--value={number}", "--", program, number, code=code)

@@ -45,3 +45,10 @@ pub fn unseen_cause(text: &str) -> Option<String> {
     let line = text.lines().position(|line| line.contains(['\u{a0}', '\u{202f}', '\u{200b}']))? + 1;
     Some(format!("Line {line} has a no-break or zero-width space, as text that was copied from a page often does."))
 }
+
+/// Why a file of this format version cannot be read, if it cannot. One that states none is taken for the known one.
+pub fn other_version(found: Option<u32>, known: u32) -> Option<String> {
+    let found = found.filter(|&found| found != known)?;
+    let advice = if found > known { "; upgrade argwall" } else { "" };
+    Some(format!("it has format version {found}, and this argwall reads version {known}{advice}"))
+}

@@ -3,6 +3,7 @@
 use super::Engine;
 use crate::{
     CallId, Rule, Span, Value,
+    grammar::Language,
     origin::Occurrence,
     reading::{Mark, Meaning},
     value::{Kind, names_arguments},
@@ -174,23 +175,13 @@ impl Engine {
                 &|at| live().any(|other| is_other(other) && other.occurrence.owns(at)),
                 &mut breaches,
             );
-            // A loose match of a stored value can begin in a live value's text, and run on into the server's own. The
-            // quote that it then seems to end is the one that closes the live value. Any other breach still counts.
-            if self.is_stored(value) && !occurrence.exact {
-                let first = occurrence.span().start;
-                let is_closed_by = |other: &Case, breach: &Breach| {
-                    let span = other.occurrence.span();
-                    other.breaches.is_empty()
-                        && other.occurrence.exact
-                        && span.contains(&first)
-                        && span.end == breach.span.start
-                };
-                breaches.retain(|breach| breach.meaning.is_some() || !live().any(|other| is_closed_by(other, breach)));
+            if self.is_stored(value) {
+                breaches.retain(|breach| !live().any(|other| closes_live_value(occurrence, breach, other)));
             }
             if vetted.get(&Arc::as_ptr(value)) == Some(&true) {
                 breaches.retain(|breach| breach.confirmed && breach.rule != Rule::Environment);
             }
-            let by_design = excuse_declared(case, &mut breaches);
+            let by_design = excuse_declared(case, &mut breaches) | excuse_statement(marks, case, &mut breaches);
             let tally = tallies.get(&tally_key(value));
             let is_coincidence = || {
                 let explained = self.went_elsewhere(case, &breaches, tally, &with_data)
@@ -208,6 +199,30 @@ impl Engine {
         }
         cases.into_iter().map(|case| case.occurrence).zip(outcomes).collect()
     }
+}
+
+/// A loose match of a stored value can begin in a live value's text, and run on into the server's own. The quote that
+/// it then seems to end is the one that closes the live value.
+fn closes_live_value(stored: &Occurrence, breach: &Breach, live: &Case) -> bool {
+    let (span, ends_quote) = (live.occurrence.span(), breach.meaning.is_none());
+    let is_data = live.breaches.is_empty() && live.occurrence.exact;
+    ends_quote && is_data && !stored.exact && span.contains(&stored.span().start) && span.end == breach.span.start
+}
+
+/// Drops the SQL of a parameter that is named for it and stands where a statement starts. The client's own commands,
+/// such as `.shell`, and any shell around it still count. Gives whether it is such a parameter.
+fn excuse_statement(marks: &Marks, case: &Case, breaches: &mut Vec<Breach>) -> bool {
+    let first = case.occurrence.span().start;
+    let Some(code) = case.touched.iter().find(|mark| matches!(mark.meaning, Meaning::Code(Language::Sql))) else {
+        return false;
+    };
+    let script =
+        case.touched.iter().find(|mark| matches!(mark.meaning, Meaning::Script) && mark.command == code.command);
+    let before = script.map(|script| marks.start.slice(script.span.start..first.max(script.span.start)));
+    let begins = before.is_some_and(|before| before.trim_ascii_end().last().is_none_or(|byte| *byte == b';'));
+    let is_statement = begins && code.span.start <= first && case.occurrence.value.names_a_statement();
+    breaches.retain(|breach| !is_statement || !matches!(breach.meaning, Some(Meaning::Code(Language::Sql))));
+    is_statement
 }
 
 /// Drops what a parameter is for: the options of one declared to hold options, and the subcommand and unmarked

@@ -198,6 +198,7 @@ impl fmt::Display for Role {
             Role::Program => write!(f, "program"),
             Role::Subcommand => write!(f, "subcommand"),
             Role::Option(Some(Effect::Harmless)) => write!(f, "option (harmless)"),
+            Role::Option(Some(Effect::Writes)) => write!(f, "option (writes, changes or deletes data)"),
             Role::Option(effect) => write!(f, "option ({})", effect.and_then(Effect::danger).unwrap_or("unconfirmed")),
             Role::Value(option, kind) => write!(f, "value of {option} ({})", kind_name(kind)),
             Role::EndOfOptions => write!(f, "end of options"),

@@ -68,6 +68,14 @@ impl<'g> Table<'g> {
             .map(|(_, spec)| spec)
     }
 
+    /// An exponent is part of a number only where its letter is no option.
+    fn is_signed_number(&self, word: &str) -> bool {
+        let (digits, exponent) = word[1..].split_at(word[1..].find(['e', 'E']).unwrap_or(word.len() - 1));
+        let is_exponent =
+            || exponent[1..].parse::<i16>().is_ok() && self.exact(&format!("-{}", &exponent[..1])).is_none();
+        is_number(digits) && (exponent.is_empty() || is_exponent()) && self.exact(word).is_none()
+    }
+
     /// The options in `word`: none if it is not an option.
     pub fn read(&self, word: &str) -> Vec<Found<'g>> {
         let style = self.command.style;
@@ -75,7 +83,7 @@ impl<'g> Table<'g> {
         if word.starts_with('/') && word.len() < 16 && self.exact(&word.to_ascii_lowercase()).is_some() {
             return self.whole(&word.to_ascii_lowercase(), 1).into_iter().collect();
         }
-        if style == Style::None || !signed || word.len() < 2 || (is_number(&word[1..]) && self.exact(word).is_none()) {
+        if style == Style::None || !signed || word.len() < 2 || self.is_signed_number(word) {
             return Vec::new();
         }
         let dashes = if word.starts_with("--") { 2 } else { 1 };

@@ -6,7 +6,7 @@ use crate::{
     environment,
     grammar::{self, Effect, Language},
     origin::Occurrence,
-    reading::{Command, Mark, Meaning, OptionUse, Reading},
+    reading::{Command, Mark, Meaning, OptionUse, Reading, Role},
     shell::Syntax,
     value::Kind,
 };
@@ -124,9 +124,14 @@ impl<'a> Marks<'a> {
                 (Rule::Program, true, Some(text.clone()), format!("make `{label}` run the program `{text}`"))
             }
             Meaning::Subcommand { harmless: false } if covered => {
+                let above = command
+                    .words
+                    .iter()
+                    .filter(|word| matches!(word.role, Role::Subcommand) && word.text.span().end <= mark.span.start);
+                let parent = above
+                    .fold(command.program.clone(), |parent, word| format!("{parent} {}", brief(&word.text.lossy())));
                 let effect = format!(
-                    "choose the subcommand `{text}` of `{}`, which is not known to be harmless",
-                    command.program
+                    "choose the subcommand `{text}` of `{parent}`, which is not known to be harmless (unconfirmed)"
                 );
                 (Rule::Program, false, Some(text), effect)
             }

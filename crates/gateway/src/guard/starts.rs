@@ -177,7 +177,9 @@ impl Guard {
             .iter()
             .filter(|(_, outcome)| matches!(outcome, Outcome::Open))
             .map(|(occurrence, _)| &occurrence.value);
-        if let Some(value) = open.into_iter().find(|value| matches!(value.kind, Kind::Command { .. })) {
+        if let Some(value) = open.into_iter().find(|value| {
+            matches!(value.kind, Kind::Command { .. }) || (value.kind == Kind::Data && value.names_a_statement())
+        }) {
             let (tool, parameter) = (brief(&value.tool), brief(value.argument()));
             let message = format!(
                 "the tool `{tool}` runs whatever a caller puts in `{parameter}`; to limit that, declare it `as: command` and list `programs` in a policy"
