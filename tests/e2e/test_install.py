@@ -17,6 +17,7 @@ def archive(world):
         packed.extractall(world.folder)
     (folder,) = world.folder.glob("argwall-*")
     assert "\\-\\-config" in (folder / "man/argwall-serve.1").read_text()
+    assert "rustls" in (folder / "LICENSE-THIRD-PARTY").read_text()
     subprocess.run(["bash", "-n", folder / "completions/argwall.bash"], check=True)
     return [folder / "argwall"]
 
