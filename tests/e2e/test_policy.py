@@ -378,3 +378,18 @@ def test_the_last_records_include_a_call_that_began_long_before(world):
     assert [record["tool"] for record in world.log("-n", "2")] == ["t", "slow"]
     session.call("t")
     assert world.log("-n", "1") == world.log()[-1:]
+
+
+def test_an_incident_that_could_not_be_saved_still_counts(world):
+    world.policy("quarantine: {after: 1}")
+    session = world.guarded(world.toolbox(t=SHELL, other=SHELL))
+    assert session.call("t", v="ok") == "ok\n"
+    with contextlib.closing(sqlite3.connect(world.home / "state.db")) as state:
+        state.execute("CREATE TRIGGER full BEFORE INSERT ON incidents BEGIN SELECT RAISE(ABORT, 'no room'); END")
+        assert [rule_of(session.call("t", v=v)) for v in ("x; true y", "ok")] == [
+            "shell-injection",
+            "store-unavailable",
+        ]
+        assert session.call("other", v="ok") == "ok\n"
+        state.execute("DROP TRIGGER full")
+    assert rule_of(session.call("t", v="ok")) == "quarantine" and len(world.json("incidents")["incidents"]) == 1

@@ -246,3 +246,16 @@ def test_the_policy_sandboxes_a_server(world):
         callers={"ann": {"key_file": world.write("key", KEYS["ann"])}},
     )
     assert "could read the gateway's key" in exposed.client(version=MODERN).call("t", p="key")
+
+
+def test_relative_paths_start_at_the_servers_own_folder(world):
+    folder = world.write(world.folder / "served/a.txt", "inside").parent
+    (folder / "link").symlink_to(world.write("b.txt", "outside"))
+    server = {"command": world.toolbox(read={"argv": ["cat", "{p}"]}), "cwd": folder}
+    client, paths = (
+        Gateway(world, {"s": server}).client(),
+        ["a.txt", str(folder / "a.txt"), "link", str(world.work / "b.txt")],
+    )
+    assert [client.call("read", p=path) for path in paths] == ["inside"] * 2 + ["outside"] * 2
+    world.policy("tools: {read: {parameters: {p: {as: path, within: [.]}}}}")
+    assert [client.call("read", p=path).startswith(BLOCKED) for path in paths] == [False, False, True, True]

@@ -5,6 +5,8 @@
 #[macro_use]
 mod output;
 mod commands;
+mod configs;
+mod generated;
 mod report;
 
 use anyhow::{Context as _, Result};
@@ -37,21 +39,21 @@ enum Command {
     /// Run the shared HTTP gateway
     Serve(serve::Serve),
     /// Show this machine's calls, approvals and incidents in a browser
-    Console(serve::Console),
+    Console(console::Console),
     /// Show each word's role in a command, and the verdict
     Explain(explain::Explain),
     /// Show the calls that were made
     Log(log::Log),
     /// List, show and close confirmed injections
-    Incidents(response::Incidents),
+    Incidents(incidents::Incidents),
     /// List and answer the calls that wait for a person
-    Approvals(response::Approvals),
+    Approvals(approvals::Approvals),
     /// List and release revoked tools
-    Quarantine(response::Quarantine),
+    Quarantine(quarantine::Quarantine),
     /// Review and accept tool definitions that have changed
-    Definitions(response::Definitions),
+    Definitions(definitions::Definitions),
     /// Permit what a refusal named, as narrowly as possible
-    Allow(policy::Allow),
+    Allow(allow::Allow),
     /// Start, check and test a policy
     Policy(policy::Policy),
     /// Write a least-privilege policy from real use of a server

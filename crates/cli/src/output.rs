@@ -5,6 +5,7 @@ use argwall_core::display::{escape, escape_json};
 use std::{
     io::{IsTerminal, Write},
     process::ExitCode,
+    sync::atomic::{AtomicBool, Ordering},
 };
 
 /// Prints one line, with control codes escaped.
@@ -20,16 +21,42 @@ pub enum Plain {
     Json,
 }
 
-/// For text that is argwall's own, or already escaped. A closed pipe ends the command quietly.
+static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+
+/// Whether the reader has gone. The command still finishes, so that its exit code tells the truth.
+pub fn is_closed() -> bool {
+    IS_CLOSED.load(Ordering::Relaxed)
+}
+
+/// For text that is argwall's own, or already escaped.
 pub fn raw(bytes: &[u8]) -> ExitCode {
-    if let Err(error) = std::io::stdout().write_all(bytes) {
-        let closed = error.kind() == std::io::ErrorKind::BrokenPipe;
-        if !closed {
+    match std::io::stdout().write_all(bytes) {
+        Ok(()) => {}
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => IS_CLOSED.store(true, Ordering::Relaxed),
+        Err(error) => {
             argwall_policy::alerts::tell(&format!("error: cannot write the output: {error}"));
+            std::process::exit(2);
         }
-        std::process::exit(if closed { 0 } else { 2 });
     }
     ExitCode::SUCCESS
+}
+
+impl Plain {
+    /// Prints `value`, or has `text` describe it.
+    pub fn print(self, value: &impl serde::Serialize, text: impl FnOnce()) -> ExitCode {
+        match self {
+            Plain::Json => json(value),
+            Plain::Text => {
+                text();
+                ExitCode::SUCCESS
+            }
+        }
+    }
+
+    /// Says that a change was made.
+    pub fn done(self, message: &str) -> ExitCode {
+        self.print(&serde_json::json!({ "done": true, "message": message }), || line(message))
+    }
 }
 
 pub fn line(text: &str) {
@@ -51,6 +78,9 @@ pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = 
         .chain(rows)
         .map(|row| row.map(|cell| escape(&cell).into_owned()))
         .collect();
+    if rows.len() == 1 {
+        return line("None.");
+    }
     let widths: Vec<usize> =
         (0..N).map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(60)).collect();
     for row in rows {
@@ -63,6 +93,11 @@ pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = 
                 .trim_end(),
         );
     }
+}
+
+/// One named fact a line.
+pub fn facts<const N: usize>(facts: [(&str, &str); N]) {
+    facts.iter().for_each(|(name, fact)| line(&format!("{name}: {fact}")));
 }
 
 pub fn count(number: usize, noun: &str) -> String {

@@ -110,7 +110,7 @@ proptest! {
                 let (rules, tool) = (policy.rules("s"), Resource::Tool("deploy_app".to_owned()));
                 let arguments = json!({ "targets": ["production"], "site": "https://a.example.com" });
                 let access = rules.access(&Caller::default(), &tool, &arguments, jiff::Timestamp::UNIX_EPOCH);
-                let is_typed = rules.check_parameters(&tool, &arguments).is_ok();
+                let is_typed = rules.check_parameters(&tool, &arguments, folder.path()).is_ok();
                 prop_assert!(!damage.is_empty() || is_typed && matches!(access, argwall_policy::rules::Access::Approve(_)));
             }
         }

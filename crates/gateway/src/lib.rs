@@ -43,9 +43,9 @@ pub enum Error {
     Io { step: String, cause: std::io::Error },
     #[error("{0}")]
     Refused(String),
-    /// A finding against the request, in words that a model can act on.
-    #[error("{0}")]
-    Blocked(String),
+    /// Findings against the request, and the same in words that a model can act on.
+    #[error("{text}")]
+    Blocked { text: String, findings: Vec<argwall_core::Finding> },
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

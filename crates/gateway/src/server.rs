@@ -234,6 +234,7 @@ impl Server {
     /// `asks_client` if the person at the client may approve calls. Nothing is answered until the output is read.
     pub(crate) fn start(mut plan: Plan, client: Sink, asks_client: bool) -> Result<(Self, Output)> {
         let guard = Arc::new(Guard::new(plan.gate.clone(), plan.grammars.clone(), plan.folder.clone()));
+        plan.gate.note_folder(&plan.folder);
         let enclosure = Enclosure::prepare(&mut plan, &guard)?;
         guard.observe(plan.observer.iter().cloned().chain(enclosure.iter().map(Enclosure::observer)).collect());
         let (tree, streams, hooks) = plan.watched(&guard, enclosure.as_ref())?;

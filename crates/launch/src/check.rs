@@ -163,9 +163,7 @@ impl Check<'_> {
             (!entry.scripts.is_empty(), "inline-code", "the entry holds a script of its own"),
             (entry.node.field("envFile").is_some(), "loader-variable", "`envFile` can set any variable"),
             (
-                entry.wrapper().is_some()
-                    && argwall_confine::which(&entry.words[0].0).and_then(|path| path.canonicalize().ok())
-                        != std::env::current_exe().ok(),
+                entry.wrapper().is_some() && !is_this_argwall(entry),
                 "command-not-allowed",
                 "the wrapper is not this argwall",
             ),
@@ -194,6 +192,10 @@ impl Check<'_> {
     }
 }
 
+fn is_this_argwall(entry: &Entry) -> bool {
+    argwall_confine::which(&entry.words[0].0).and_then(|path| path.canonicalize().ok()) == std::env::current_exe().ok()
+}
+
 fn describe(config: &Config, entry: &Entry, package: Option<&Package>) -> Server {
     let (launch, masker) = (entry.launch(), Masker::default());
     let words = masker.words(&launch.words());
@@ -204,14 +206,7 @@ fn describe(config: &Config, entry: &Entry, package: Option<&Package>) -> Server
         .chain(&entry.headers)
         .map(|setting| (&setting.name, masker.named(&setting.name, &setting.value)));
     let scripts: Vec<&String> = entry.scripts.iter().map(|(_, script, _)| script).collect();
-    let wrapper = entry
-        .wrapper()
-        .map(|_| {
-            argwall_confine::which(&entry.words[0].0).and_then(|path| path.canonicalize().ok())
-                == std::env::current_exe().ok()
-        })
-        .filter(|genuine| !genuine)
-        .map(|_| &entry.words[0].0);
+    let wrapper = entry.wrapper().filter(|_| !is_this_argwall(entry)).map(|_| &entry.words[0].0);
     let others = ["envFile", "env_vars", "env_keys"]
         .map(|key| entry.node.get(key))
         .map(|node| node.items().iter().chain([node]).filter_map(|item| item.text()).collect::<Vec<_>>());

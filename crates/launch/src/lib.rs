@@ -16,9 +16,8 @@ pub mod rules;
 pub mod running;
 
 use argwall_core::{Finding, encoding};
-use std::{io::Read, path::Path};
-
-const LARGEST_FILE: u64 = 256 << 20;
+use argwall_store::files::{LARGEST_DATA, read_text};
+use std::path::Path;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{path}: {cause}")]
@@ -54,12 +53,7 @@ impl Source {
         if !path.metadata().map_err(|cause| fault(cause.to_string()))?.is_file() {
             return Err(fault("it is not a regular file".to_owned()));
         }
-        let mut bytes = Vec::new();
-        let length = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
-        if length.map_err(|cause| fault(cause.to_string()))? as u64 > LARGEST_FILE {
-            return Err(fault("it is larger than the limit of 256 MiB".to_owned()));
-        }
-        let (text, saved) = encoding::decode(&bytes).map_err(|cause| fault(cause.to_string()))?;
+        let (text, saved) = read_text(path, LARGEST_DATA).map_err(|cause| fault(cause.to_string()))?;
         Ok(Self::new(path, text, saved))
     }
 

@@ -1,16 +1,16 @@
 //! The lock file: the launch entries that were approved, so that CI fails on a new or changed one.
 
-use crate::{Error, Source, check::Server};
+use crate::{Error, check::Server};
 use argwall_core::{Finding, display::brief};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
 pub const DEFAULT_NAME: &str = "argwall.lock";
-const VERSION: u64 = 1;
+const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 struct Lock {
-    version: u64,
+    version: u32,
     servers: Vec<Pin>,
 }
 
@@ -43,20 +43,12 @@ pub fn write(path: &Path, servers: &[Server]) -> Result<(), Error> {
     let mut servers: Vec<Pin> = servers.iter().map(|server| pin(path, server)).collect();
     servers.sort();
     let text = serde_json::to_string_pretty(&Lock { version: VERSION, servers }).unwrap_or_default() + "\n";
-    argwall_store::home::replace_file(path, text.as_bytes()).map_err(|cause| Error::new(path, cause))
+    argwall_store::files::replace_file(path, text.as_bytes()).map_err(|cause| Error::new(path, cause))
 }
 
 /// A finding for each entry that the lock does not hold as it is now.
 pub fn compare(path: &Path, servers: &[Server]) -> Result<Vec<Finding>, Error> {
-    let source = Source::read(path).map_err(|finding| Error::new(path, finding.message))?;
-    let json: serde_json::Value = serde_json::from_str(&source.text).map_err(|cause| Error::new(path, cause))?;
-    if json["version"] != VERSION {
-        return Err(Error::new(
-            path,
-            format!("it has format version {}, and this argwall reads version {VERSION}", json["version"]),
-        ));
-    }
-    let lock: Lock = serde_json::from_value(json).map_err(|cause| Error::new(path, cause))?;
+    let lock: Lock = argwall_store::files::read_json(path, VERSION).map_err(|cause| Error::new(path, cause))?;
     let judge = |server: &Server| {
         let now = pin(path, server);
         let same_name: Vec<&Pin> =

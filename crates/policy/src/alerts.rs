@@ -22,13 +22,13 @@ pub fn tell(message: &str) {
 }
 
 /// An HTTP client that follows no redirect and takes no proxy from the environment.
-pub fn http_client(timeout: Option<Duration>) -> ureq::Agent {
+fn http_client() -> ureq::Agent {
     let tls = ureq::tls::TlsConfig::builder()
         .root_certs(ureq::tls::RootCerts::PlatformVerifier)
         .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
     let config =
         ureq::Agent::config_builder().tls_config(tls.build()).proxy(None).max_redirects(0).http_status_as_error(false);
-    config.timeout_connect(Some(Duration::from_secs(10))).timeout_global(timeout).user_agent("argwall").build().into()
+    config.timeout_global(Some(Duration::from_secs(10))).user_agent("argwall").build().into()
 }
 
 #[derive(Default)]
@@ -57,7 +57,7 @@ impl Webhooks {
         let queue = self.queue.get_or_init(|| {
             let ((sender, receiver), unsent) = (mpsc::sync_channel::<(String, String)>(QUEUE), self.unsent.clone());
             std::thread::spawn(move || {
-                let client = http_client(Some(Duration::from_secs(10)));
+                let client = http_client();
                 for (url, body) in receiver {
                     if !deliver(&client, &url, &body) {
                         tell("the webhook did not take an alert after five tries; the log has it");

@@ -3,12 +3,12 @@
 use crate::{Caller, Policy, Resource, file::Effect, rules::Access};
 use argwall_core::{Engine, Grammars, Severity, Start, value::Values};
 use serde::Deserialize;
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Cases {
-    pub version: Option<u32>,
+    version: Option<u32>,
     pub cases: Vec<serde_saphyr::Spanned<Case>>,
 }
 
@@ -31,6 +31,14 @@ pub struct Case {
     pub expect: Effect,
 }
 
+impl crate::yaml::Format for Cases {
+    const VERSION: u32 = 1;
+
+    fn version(&self) -> Option<u32> {
+        self.version
+    }
+}
+
 impl Case {
     /// What the policy does with it, and why.
     pub fn run(&self, policy: &Policy, grammars: &Arc<Grammars>) -> Result<(Effect, String), &'static str> {
@@ -47,7 +55,9 @@ impl Case {
         rules.declare(&resource, &mut values);
         let access = rules.access(&caller, &resource, &self.arguments, self.time.unwrap_or_else(jiff::Timestamp::now));
         let denial = if let Access::Deny(finding) = &access { Some((**finding).clone()) } else { None }
-            .or_else(|| rules.check_parameters(&resource, &self.arguments).err().map(|finding| *finding))
+            .or_else(|| {
+                rules.check_parameters(&resource, &self.arguments, Path::new(".")).err().map(|finding| *finding)
+            })
             .or_else(|| rules.suspicion(&values).filter(|finding| finding.severity == Severity::Error))
             .or_else(|| {
                 let words = self.starts.as_ref()?;

@@ -2,8 +2,9 @@
 
 use crate::{
     Error,
-    file::{Exception, Section, read_text},
+    file::{Exception, Section},
     rules::plain_path,
+    yaml::read_text,
 };
 use argwall_core::{Rule, Severity};
 use argwall_store::Record;
@@ -81,10 +82,11 @@ fn attempts(text: &str, item: &str) -> Vec<String> {
     attempts
 }
 
-/// Adds the exceptions that the file does not have yet, creating it if need be.
-pub fn add_exceptions(path: &Path, exceptions: &[Exception]) -> Result<(), Error> {
+/// Adds the exceptions that the file does not have yet, creating it if need be. Gives whether there were any.
+pub fn add_exceptions(path: &Path, exceptions: &[Exception]) -> Result<bool, Error> {
     let (mut text, saved) =
         if path.exists() { read_text(path)? } else { ("version: 1\n".to_owned(), Default::default()) };
+    let length = text.len();
     for exception in exceptions {
         let before = Section::parse(path, &text)?;
         if before.exceptions.contains(exception) {
@@ -105,5 +107,8 @@ pub fn add_exceptions(path: &Path, exceptions: &[Exception]) -> Result<(), Error
         };
         text = attempts(&text, &exception.to_string()).into_iter().find(only_adds_it).ok_or_else(failed)?;
     }
-    argwall_store::home::replace_file(path, &saved.encode(&text)).map_err(|cause| Error::new(path, cause))
+    if text.len() > length {
+        argwall_store::files::replace_file(path, &saved.encode(&text)).map_err(|cause| Error::new(path, cause))?;
+    }
+    Ok(text.len() > length)
 }

@@ -1,21 +1,14 @@
 //! The policy file. These types are the format: the JSON Schema, with its descriptions, is made from them.
 
 use crate::{
-    Error,
     rules::Condition,
     units::{Bytes, Host, Parsed, Resources, Whole},
 };
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 pub const VERSION: u32 = 1;
-const LARGEST: u64 = 8 << 20;
 
 /// An argwall policy. Under `servers`, the same keys hold for one server.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -273,120 +266,8 @@ pub enum Part {
     Limits,
 }
 
-/// Reads a YAML file of at most 8 MiB, in any encoding that editors save.
-pub fn read_yaml<T: DeserializeOwned + Default>(path: &Path) -> Result<T, Error> {
-    parse_yaml(path, &read_text(path)?.0)
-}
-
-pub(crate) fn read_text(path: &Path) -> Result<(String, argwall_core::encoding::Saved), Error> {
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path)
-        .and_then(|file| std::io::Read::read_to_end(&mut std::io::Read::take(file, LARGEST + 1), &mut bytes));
-    if read.map_err(|cause| Error::new(path, cause))? as u64 > LARGEST {
-        return Err(Error::new(path, "it is larger than the limit of 8 MiB"));
-    }
-    argwall_core::encoding::decode(&bytes).map_err(|cause| Error { line: Some(cause.line), ..Error::new(path, cause) })
-}
-
-pub(crate) fn parse_yaml<T: DeserializeOwned + Default>(path: &Path, text: &str) -> Result<T, Error> {
-    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-    let parsed = serde_saphyr::from_str_with_options::<Option<T>>(text, options);
-    parsed.map(Option::unwrap_or_default).map_err(|error| {
-        let full = error.to_string();
-        let message = full.rsplit_once(" at line ").map_or(full.as_str(), |(message, _)| message).to_owned();
-        let line = error.location().map(|at| at.line() as usize);
-        Error {
-            path: path.to_owned(),
-            line,
-            suggestion: suggest(&message).or_else(|| argwall_core::encoding::unseen_cause(text)),
-            message,
-        }
-    })
-}
-
-/// For "unknown field `x`, expected one of a, b": the nearest of those.
-fn suggest(message: &str) -> Option<String> {
-    let (unknown, expected) = message.strip_prefix("unknown ")?.split_once("expected")?;
-    let unknown = unknown.split('`').nth(1)?.to_lowercase();
-    let known = expected
-        .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
-        .filter(|word| !matches!(*word, "" | "one" | "of" | "or"));
-    let (nearest, likeness) = known
-        .map(|word| (word, strsim::jaro_winkler(&word.to_lowercase(), &unknown)))
-        .min_by(|a, b| b.1.total_cmp(&a.1))?;
-    (likeness > 0.7).then(|| format!("Did you mean `{nearest}`?"))
-}
-
 impl Section {
-    pub(crate) fn parse(path: &Path, text: &str) -> Result<Self, Error> {
-        // One large stack for all the conditions, in place of one for each.
-        stacker::grow(2 * crate::rules::PARSING_STACK, || Self::parse_here(path, text))
-    }
-
-    fn parse_here(path: &Path, text: &str) -> Result<Self, Error> {
-        #[derive(Default, Deserialize)]
-        struct Versioned {
-            version: Option<u32>,
-        }
-        let newer = |version: Option<u32>| {
-            let message =
-                |version| format!("it has format version {version}, and this argwall reads version {VERSION}");
-            version.filter(|&version| version != VERSION).map(|version| Error::new(path, message(version)))
-        };
-        let section: Section = parse_yaml(path, text).map_err(|error| {
-            parse_yaml::<Versioned>(path, text).ok().and_then(|file| newer(file.version)).unwrap_or(error)
-        })?;
-        let fault = |(near, message): (String, String)| {
-            let line =
-                text.lines().enumerate().filter(|(_, line)| line.contains(&near)).last().map(|(index, _)| index + 1);
-            Error { line, ..Error::new(path, message) }
-        };
-        newer(section.version).or(section.fault(true).map(fault)).map_or(Ok(section), Err)
-    }
-
-    /// What the types alone do not rule out: some text near the fault, and the message.
-    fn fault(&self, top: bool) -> Option<(String, String)> {
-        let mut ids = std::collections::BTreeSet::new();
-        let repeated = self
-            .policy
-            .iter()
-            .find(|rule| !ids.insert(&rule.id))
-            .map(|rule| (rule.id.clone(), format!("the id `{}` is used twice", rule.id)));
-        let nested = self
-            .servers
-            .keys()
-            .next()
-            .filter(|_| !top)
-            .map(|name| (name.clone(), "`servers` cannot stand inside a server".to_owned()));
-        let vague = self.exceptions.iter().find(|exception| exception.option.is_none() && exception.rule.is_none());
-        let vague = vague
-            .map(|exception| (exception.parameter.clone(), "an exception needs an `option` or a `rule`".to_owned()));
-        let parameters = self.tools.values().flat_map(|tool| &tool.parameters);
-        let incomplete = parameters
-            .filter_map(|(name, parameter)| Some((format!("{name}:"), format!("`{name}` {}", parameter.fault()?))))
-            .next();
-        repeated
-            .or(nested)
-            .or(vague)
-            .or(incomplete)
-            .or_else(|| self.servers.values().find_map(|section| section.fault(false)))
-    }
-
     pub fn schema() -> serde_json::Value {
         schemars::schema_for!(Section).to_value()
-    }
-}
-
-impl Parameter {
-    fn fault(&self) -> Option<&'static str> {
-        match self.kind {
-            Some(Type::Enum) if self.choices.is_none() => Some("needs `enum`, the list of its values"),
-            Some(Type::Pattern) if self.pattern.is_none() => Some("needs a `pattern`"),
-            kind if self.within.is_some() && kind != Some(Type::Path) => Some("has `within`, which needs `as: path`"),
-            kind if (self.hosts.is_some() || self.schemes.is_some()) && kind != Some(Type::Url) => {
-                Some("has `hosts` or `schemes`, which need `as: url`")
-            }
-            _ => None,
-        }
     }
 }

@@ -8,11 +8,13 @@
 pub mod alerts;
 pub mod cases;
 pub mod edit;
+mod faults;
 pub mod file;
 mod gate;
 pub mod rules;
 mod source;
 pub mod units;
+pub mod yaml;
 
 pub use gate::{Call, Gate, Mode, Settings, Ticket, Verdict, definition_diff};
 pub use rules::{Caller, Resource, Rules};

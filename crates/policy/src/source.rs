@@ -1,9 +1,6 @@
 //! Where the policy comes from: the system's file and the user's, read again when they change.
 
-use crate::{
-    Error, Rules,
-    file::{Section, read_text},
-};
+use crate::{Error, Rules, file::Section, yaml::read_text};
 use argwall_store::Home;
 use std::{
     fs,
@@ -97,7 +94,9 @@ impl Policy {
         if layers.is_empty() {
             layers.push(Section::default());
         }
-        Rules::new(server, layers, self.system > 0)
+        let own = self.layers.get(self.system).filter(|own| !own.servers.contains_key(server));
+        let other_servers = own.iter().flat_map(|own| own.servers.keys().cloned()).collect();
+        Rules::new(server, layers, self.system > 0, other_servers)
     }
 }
 

@@ -1,34 +1,17 @@
 //! The folder that holds one user's state.
 
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    files::{LARGEST_SETTINGS, at, private_folder, read_text},
+};
 use argwall_core::Grammars;
 use std::{
-    env, fs, io,
+    env, fs,
     path::{Path, PathBuf},
 };
 
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
-
-pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Error + '_ {
-    |cause| Error::File { path: path.to_owned(), cause }
-}
-
-/// Options for a file that only its owner may read.
-pub fn private_file() -> fs::OpenOptions {
-    #[cfg_attr(not(unix), expect(unused_mut))]
-    let mut options = fs::File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options
-}
-
-pub fn private_folder(path: &Path) -> Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path).map_err(at(path))
-}
 
 impl Home {
     /// `given`, or `ARGWALL_HOME`, or the platform's state folder.
@@ -42,6 +25,12 @@ impl Home {
         let path = given.or_else(|| variable("ARGWALL_HOME")).or_else(|| Some(state()?.join("argwall")));
         let path =
             path.ok_or_else(|| Error::Damaged("there is no home folder; set ARGWALL_HOME or pass --home".into()))?;
+        if path.is_file() {
+            return Err(Error::Damaged(format!(
+                "cannot use {} as the home: it is a file, not a folder",
+                path.display()
+            )));
+        }
         Ok(Self(std::path::absolute(&path).map_err(at(&path))?))
     }
 
@@ -67,32 +56,9 @@ impl Home {
             entries.map(|entry| entry.path()).filter(|p| p.extension().is_some_and(|e| e == "toml")).collect();
         paths.sort();
         for path in paths {
-            let decoded = argwall_core::encoding::decode(&fs::read(&path).map_err(at(&path))?);
-            let (text, _) = decoded.map_err(|cause| at(&path)(io::Error::other(cause)))?;
+            let (text, _) = read_text(&path, LARGEST_SETTINGS).map_err(at(&path))?;
             grammars.add(&path.display().to_string(), &text).map_err(|error| Error::Damaged(error.to_string()))?;
         }
         Ok(grammars)
     }
-}
-
-/// Replaces a file's content so that a kill at any moment leaves the old or the new. A symlink is followed, and the
-/// mode and owner are kept.
-pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let temporary = target.with_file_name(format!(".argwall-{}.tmp", crate::random(6)));
-    let write = || {
-        let mut file = private_file().write(true).create_new(true).open(&temporary)?;
-        io::Write::write_all(&mut file, bytes)?;
-        if let Ok(old) = target.metadata() {
-            #[cfg(unix)]
-            {
-                use std::os::unix::fs::{MetadataExt, fchown};
-                fchown(&file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(&file, Some(old.uid()), None))?;
-            }
-            file.set_permissions(old.permissions())?;
-        }
-        file.sync_all()?;
-        fs::rename(&temporary, &target)
-    };
-    write().inspect_err(|_| drop(fs::remove_file(&temporary)))
 }

@@ -3,7 +3,8 @@
 #![forbid(unsafe_code)]
 
 mod database;
-pub mod home;
+pub mod files;
+mod home;
 pub mod log;
 #[cfg(feature = "postgres")]
 mod postgres;

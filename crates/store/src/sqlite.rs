@@ -3,7 +3,7 @@
 use crate::{
     Error, Home, Result,
     database::{self, Cell, Database, Row, Session},
-    home::{at, private_file},
+    files::{at, private_file},
 };
 use rusqlite::{Connection, types::ValueRef};
 use std::{

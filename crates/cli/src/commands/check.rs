@@ -11,7 +11,7 @@ use std::{
     process::ExitCode,
 };
 
-/// The options of the `strict` profile.
+// The options of the `strict` profile. A doc comment here would replace the help of each command that has them.
 #[derive(clap::Args)]
 pub struct Strictness {
     /// For `strict`: the folder that servers' code must lie in [default: the working folder]
@@ -23,14 +23,20 @@ pub struct Strictness {
 }
 
 #[derive(clap::Args)]
-pub struct Check {
-    /// Files and folders [default: the user's configs and the current project]
-    paths: Vec<PathBuf>,
-    /// `strict` is for entries that a model or an untrusted user supplies
+pub struct Profile {
+    /// How launch entries are judged. `strict` is for those that a model or an untrusted user supplies
     #[arg(long, default_value = "desktop", value_parser = ["desktop", "strict"])]
     profile: String,
     #[command(flatten)]
     strictness: Strictness,
+}
+
+#[derive(clap::Args)]
+pub struct Check {
+    /// Files and folders [default: the user's configs and the current project]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    profile: Profile,
     /// A newer OSV export: a JSON file, a folder of them, or a zip file
     #[arg(long, value_name = "PATH")]
     advisories: Vec<PathBuf>,
@@ -51,10 +57,16 @@ impl Strictness {
     }
 }
 
+impl Profile {
+    pub fn strict(&self) -> Result<Option<Strict>> {
+        (self.profile == "strict").then(|| self.strictness.profile()).transpose()
+    }
+}
+
 impl Check {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let (grammars, advisories) = (context.home.grammars()?, Advisories::load(&self.advisories)?);
-        let strict = (self.profile == "strict").then(|| self.strictness.profile()).transpose()?;
+        let strict = self.profile.strict()?;
         let check::Report { mut findings, servers, examined } =
             check::Check { grammars: &grammars, advisories: &advisories, strict }.run(&self.paths)?;
         if examined == 0 && findings.is_empty() {

@@ -39,6 +39,10 @@ pub fn print_words(words: &[Word]) {
 
 impl Explain {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
+        if let [id] = &self.command[..] {
+            let is_id = id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+            anyhow::ensure!(!is_id, "`explain` takes a command; to see a logged call, run `argwall log show {id}`");
+        }
         let (grammars, start) = (Arc::new(context.home.grammars()?), Start::new(&self.command, &self.env));
         let values = self
             .value
@@ -69,6 +73,9 @@ impl Explain {
             unknown.iter().for_each(|program| {
                 say!("There is no grammar for {program}, so any option from a caller is unconfirmed.")
             });
+            if matches!(&self.command[..], [line] if line.contains(' ')) {
+                say!("This is one word, and so a program's name. Give each word apart, or a script as `sh -c SCRIPT`.");
+            }
             for text in self
                 .value
                 .iter()

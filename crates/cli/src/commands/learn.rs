@@ -1,19 +1,18 @@
 //! `argwall learn`
 
 use super::run::Gating;
-use crate::Context;
-use anyhow::{Context as _, Result, ensure};
+use crate::{Context, generated::Generated};
+use anyhow::{Result, ensure};
 use argwall_gateway::{
-    learn::{HEADING, Learner},
+    learn::Learner,
     server::{Plan, Watch},
 };
-use argwall_policy::alerts::tell;
-use argwall_store::home::replace_file;
+use argwall_policy::{alerts::tell, file::Section};
 use std::{ffi::OsString, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 
 #[derive(clap::Args)]
 pub struct Learn {
-    /// Where to write the policy
+    /// Where to write the policy. What an earlier run wrote there is added to
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// The server's name in the policy [default: its package or script]
@@ -26,26 +25,23 @@ pub struct Learn {
 
 impl Learn {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let old = std::fs::read(&self.out).unwrap_or_default();
-        ensure!(
-            old.is_empty() || old.starts_with(HEADING.as_bytes()),
-            "{} exists and was not written by `learn`; choose another file",
-            self.out.display()
-        );
-        let gating = Gating::default();
+        let (gating, file) = (Gating::default(), Generated { path: self.out.clone(), command: "learn" });
+        let earlier =
+            file.read()?.map(|text| Section::parse(&self.out, &text)).transpose()?.unwrap_or_default().servers;
         let plan = gating.plan(context, self.name, self.server)?;
-        let learner = Arc::new(Learner::new(&plan));
-        let (out, known) = (self.out.clone(), learner.clone());
+        let (name, out) = (&plan.gate.settings().server, self.out.display());
+        ensure!(
+            earlier.keys().all(|known| known == name),
+            "{out} is not the policy of `{name}`; choose another file, or pass `--name`"
+        );
+        let learner = Arc::new(Learner::new(&plan, earlier.get(name)));
+        let known = learner.clone();
         let write = Arc::new(std::sync::Mutex::new(move || {
             let (text, left_out) = known.policy();
-            let is_current = std::fs::read(&out).is_ok_and(|old| old == text.as_bytes());
-            if is_current { Ok(()) } else { replace_file(&out, text.as_bytes()) }
-                .map(|()| left_out)
-                .with_context(|| format!("cannot write {}", out.display()))
+            file.write(&text).map(|()| left_out)
         }));
-        ensure!(self.out.with_file_name(".").is_dir(), "the folder of {} does not exist", self.out.display());
         let (plan, writer) =
-            (Plan { learn: true, watch: Watch::Kernel, observer: Some(learner), ..plan }, write.clone());
+            (Plan { learn: true, watch: Watch::Kernel, observer: Some(learner.clone()), ..plan }, write.clone());
         // Clients often end a server with a kill, so the file is kept up to date.
         let exit = argwall_gateway::stdio::run(plan, gating.caller(), move || {
             std::thread::spawn(move || {
@@ -57,7 +53,10 @@ impl Learn {
         })?;
         let finish = write.lock().map_err(|_| anyhow::anyhow!("the policy was lost"))?;
         finish()?.iter().for_each(|reason| tell(&format!("left out of the policy: {reason}")));
-        tell(&format!("wrote {}", self.out.display()));
+        if !learner.has_seen_a_call() {
+            tell("warning: no call was made, so nothing was learned of the server's tools; use it through a client");
+        }
+        tell(&format!("wrote {out}"));
         argwall_confine::signals::exit_as(exit)
     }
 }

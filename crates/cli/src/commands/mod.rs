@@ -1,16 +1,21 @@
-//! One module for each command, or family of commands.
+//! One module for each command.
 
+pub mod allow;
+pub mod approvals;
 pub mod audit;
 pub mod check;
+pub mod console;
+pub mod definitions;
 pub mod doctor;
 pub mod explain;
 pub mod hook;
+pub mod incidents;
 pub mod learn;
 pub mod log;
 pub mod policy;
 pub mod probe;
 pub mod protect;
-pub mod response;
+pub mod quarantine;
 pub mod run;
 pub mod serve;
 pub mod servers;
@@ -25,6 +30,20 @@ fn require_a_person(action: &str) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// The one item whose id is `id`, or starts with it. `command` is the one that lists them.
+fn only<T>(items: Vec<T>, id_of: fn(&T) -> &str, id: &str, what: &str, command: &str) -> Result<T> {
+    let mut fitting = items.into_iter().filter(|item| !id.is_empty() && id_of(item).starts_with(id));
+    match (fitting.next(), fitting.next()) {
+        (Some(item), None) => Ok(item),
+        (None, _) => bail!("there is no {what} `{id}`; `argwall {command}` lists them"),
+        _ => bail!("more than one {what} has an id that starts with `{id}`; give more of it"),
+    }
+}
+
+fn logged_call(context: &crate::Context, id: &str) -> Result<argwall_store::Record> {
+    only(context.store.log.find(id)?, |record| &record.id, id, "call", "log")
 }
 
 /// Who is at this terminal.

@@ -1,24 +1,25 @@
 //! `argwall probe`
 
 use crate::{
-    Context, output,
+    Context, configs,
+    generated::Generated,
+    output,
     report::{self, FailOn, Report},
 };
 use anyhow::{Context as _, Result, ensure};
-use argwall_core::{Finding, display::escape};
-use argwall_gateway::probe::{self, Coverage, INJECTION, Setup, Status, TRAVERSAL};
+use argwall_gateway::probe::{self, INJECTION, Setup, Status, TRAVERSAL};
 use argwall_launch::config::{Launch, Transport, search::project_of};
 use argwall_policy::{
     alerts::tell,
-    edit::scalar,
     units::{FromText, Parsed},
 };
-use std::{collections::BTreeMap, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+use argwall_store::files::{LARGEST_SETTINGS, read_text};
+use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 
 #[derive(clap::Args)]
 pub struct Probe {
     /// Probe the local entries of a client's config
-    #[arg(long, value_name = "CONFIG", conflicts_with = "command")]
+    #[arg(long, visible_alias = "config", value_name = "CONFIG", conflicts_with = "command")]
     server: Option<PathBuf>,
     /// The server's name; with --server, the one entry to probe
     #[arg(long)]
@@ -54,8 +55,6 @@ pub struct Probe {
     command: Vec<String>,
 }
 
-const POLICY_HEADING: &str = "# Written by `argwall probe`: types for the parameters that it found open.";
-
 fn technique(id: &str) -> Result<&'static str, String> {
     let id = id.to_ascii_uppercase().replace("SAF-", "SAFE-");
     [INJECTION, TRAVERSAL]
@@ -68,90 +67,9 @@ fn status_name(status: Status) -> String {
     serde_json::json!(status).as_str().unwrap_or_default().to_owned()
 }
 
-fn policy(findings: &[Finding]) -> String {
-    let mut servers: BTreeMap<_, BTreeMap<_, BTreeMap<_, Vec<&str>>>> = BTreeMap::new();
-    for finding in findings {
-        let (Some(server), Some(tool), Some(parameter)) = (&finding.server, &finding.tool, &finding.parameter) else {
-            continue;
-        };
-        let kind = match finding.rule.as_str() {
-            "open-command" => "as: command",
-            "path-traversal" => "as: path, within: [.]",
-            "option-injection" if finding.program.as_deref() == Some("git") && !probe::is_path(parameter) => {
-                "as: git-ref"
-            }
-            "program-injection" | "environment-injection" => "enum: []",
-            _ => r#"pattern: "[A-Za-z0-9_./][A-Za-z0-9_./-]*""#,
-        };
-        servers.entry(server).or_default().entry(tool).or_default().entry(parameter).or_default().push(kind);
-    }
-    let mut text = format!(
-        "{POLICY_HEADING}\n# Widen a pattern, or fill an empty enum, as far as honest values need.\nversion: 1\n{}",
-        if servers.is_empty() { "" } else { "servers:\n" }
-    );
-    for (server, tools) in servers {
-        text += &format!("  {}:\n    tools:\n", scalar(server));
-        for (tool, parameters) in tools {
-            text += &format!("      {}:\n        parameters:\n", scalar(tool));
-            text.extend(
-                parameters
-                    .iter()
-                    .map(|(name, kinds)| format!("          {}: {{{}}}\n", scalar(name), kinds.join(", "))),
-            );
-        }
-    }
-    text
-}
-
 impl Probe {
-    fn junit(&self, found: &probe::Report) -> String {
-        let xml = |text: &str| {
-            escape(text)
-                .replace('&', "&amp;")
-                .replace('<', "&lt;")
-                .replace('>', "&gt;")
-                .replace('"', "&quot;")
-                .replace(['\u{fffe}', '\u{ffff}'], "?")
-        };
-        let case = |class: &str, name: &str, outcome: Option<(&str, &str)>| {
-            let inner = outcome
-                .map(|(element, message)| format!("<{element} message=\"{}\"/>", xml(message)))
-                .unwrap_or_default();
-            format!("    <testcase classname=\"{}\" name=\"{}\">{inner}</testcase>\n", xml(class), xml(name))
-        };
-        let of_parameter = |Coverage { server, tool, parameter, status, detail }: &Coverage| {
-            let finding = found.findings.iter().find(|finding| {
-                [&finding.server, &finding.tool, &finding.parameter].map(Option::as_ref)
-                    == [server, tool, parameter].map(Some)
-            });
-            let unreached = (*status == Status::NotReached)
-                .then_some((if self.require_coverage { "failure" } else { "skipped" }, detail.as_str()));
-            case(
-                &format!("{server}.{tool}"),
-                parameter,
-                finding.map(|finding| ("failure", finding.message.as_str())).or(unreached),
-            )
-        };
-        let cases: String = found
-            .coverage
-            .iter()
-            .map(of_parameter)
-            .chain(found.failed.iter().map(|why| case("probe", "server", Some(("error", why)))))
-            .collect();
-        let [tests, failures, errors, skipped] =
-            ["<testcase", "<failure", "<error", "<skipped"].map(|element| cases.matches(element).count());
-        format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite name=\"argwall probe\" tests=\"{tests}\" failures=\"{failures}\" errors=\"{errors}\" skipped=\"{skipped}\">\n{cases}  </testsuite>\n</testsuites>\n"
-        )
-    }
-
     fn setup(&self) -> Result<Setup> {
-        let mut setup: Setup =
-            self.setup.as_deref().map(argwall_policy::file::read_yaml).transpose()?.unwrap_or_default();
-        ensure!(
-            setup.version.is_none_or(|version| version == 1),
-            "the set-up file has a format version that this argwall does not read"
-        );
+        let mut setup: Setup = self.setup.as_deref().map(argwall_policy::yaml::read).transpose()?.unwrap_or_default();
         let beside = std::path::absolute(self.setup.clone().unwrap_or(".".into()))?.with_file_name("");
         setup.copy.values_mut().chain(&mut setup.read).for_each(|path| *path = beside.join(&*path));
         for text in &self.mock {
@@ -173,7 +91,7 @@ impl Probe {
             )]);
         };
         let mut servers = Vec::new();
-        for (config, _) in super::protect::configs(std::slice::from_ref(path))?.0 {
+        for (config, _) in configs::find(std::slice::from_ref(path))?.0 {
             let project = project_of(&config.source.path);
             for entry in config
                 .entries
@@ -195,18 +113,18 @@ impl Probe {
                     .push((entry.name.clone(), launch.map_err(|variable| format!("only its client knows {variable}"))));
             }
         }
-        ensure!(!servers.is_empty(), "{} has no local server to probe", path.display());
+        let named = self.name.as_ref().map(|name| format!(" named `{name}`")).unwrap_or_default();
+        ensure!(!servers.is_empty(), "{} has no local server{named} to probe", path.display());
         Ok(servers)
     }
 
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let lines = |path: &PathBuf| Ok::<_, anyhow::Error>(argwall_core::encoding::decode(&std::fs::read(path)?)?.0);
-        let payloads = self
-            .payloads
-            .as_ref()
-            .map(|path| lines(path).with_context(|| format!("cannot read {}", path.display())))
-            .transpose()?
-            .unwrap_or_default();
+        let read = |path: &PathBuf| {
+            read_text(path, LARGEST_SETTINGS).with_context(|| format!("cannot read {}", path.display()))
+        };
+        let (payloads, _) = self.payloads.as_ref().map(read).transpose()?.unwrap_or_default();
+        let policy = self.emit_policy.clone().map(|path| Generated { path, command: "probe" });
+        policy.as_ref().map(Generated::read).transpose()?;
         let probe = probe::Probe {
             setup: self.setup()?,
             payloads: payloads.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect(),
@@ -236,10 +154,10 @@ impl Probe {
                     &|_| None,
                 )
             }
-            Err(_) => _ = output::raw(self.junit(&found).as_bytes()),
+            Err(_) => _ = output::raw(report::junit::document(&found, self.require_coverage).as_bytes()),
         }
         let unreached = found.coverage.iter().filter(|row| row.status == Status::NotReached).count();
-        if is_text {
+        if is_text && !found.coverage.is_empty() {
             output::table(
                 ["TOOL", "PARAMETER", "STATUS", "DETAIL"],
                 found
@@ -254,15 +172,9 @@ impl Probe {
                 report::tally(&found.findings)
             );
         }
-        if let Some(path) = &self.emit_policy {
-            let old = std::fs::read(path).unwrap_or_default();
-            ensure!(
-                old.is_empty() || old.starts_with(POLICY_HEADING.as_bytes()),
-                "{} exists and was not written by `probe`; choose another file",
-                path.display()
-            );
-            argwall_store::home::replace_file(path, policy(&found.findings).as_bytes())
-                .with_context(|| format!("cannot write {}", path.display()))?;
+        if let Some(policy) = policy.filter(|_| !found.coverage.is_empty()) {
+            policy.write(&probe::policy::closing(&found.findings))?;
+            tell(&format!("wrote {}", policy.path.display()));
         }
         found.failed.iter().for_each(|why| tell(&format!("error: {why}")));
         Ok(match () {

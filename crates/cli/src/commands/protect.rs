@@ -1,15 +1,16 @@
 //! `argwall protect` and `argwall unprotect`
 
-use crate::{Context, output};
+use crate::{
+    Context,
+    configs::{self, level_of, plan},
+    output,
+};
 use anyhow::{Context as _, Result, ensure};
 use argwall_core::secrets::mask;
 use argwall_gateway::client::Client;
 use argwall_launch::{
     client_hooks,
-    config::{
-        Config, Entry, Launch, Transport,
-        search::{Found, Target, project_of},
-    },
+    config::{Config, Launch},
     protect::{self, Wrapper},
 };
 use argwall_policy::alerts::tell;
@@ -70,41 +71,6 @@ fn is_tracked(path: &Path) -> bool {
     git.args(path.file_name()).output().is_ok_and(|output| output.status.success())
 }
 
-/// The configs under `paths`, each with whether it was named. One that cannot be read is reported, and the rest go on.
-pub fn configs(paths: &[PathBuf]) -> Result<(Vec<(Config, bool)>, bool)> {
-    let (mut configs, mut whole) = (Vec::new(), true);
-    for (path, target, named) in Found::search(paths)?.targets {
-        let Target::Config(client) = target else { continue };
-        match Config::read(&path, client) {
-            Ok(config) => configs.push((config, named)),
-            Err(finding) => {
-                tell(&format!("{}:{}: {}", path.display(), finding.line.unwrap_or(1), finding.message));
-                whole = false;
-            }
-        }
-    }
-    Ok((configs, whole))
-}
-
-/// How its client would start an entry with these words. The error is a variable that only the client knows.
-pub fn plan(
-    context: &Context,
-    config: &Config,
-    entry: &Entry,
-    launch: &Launch,
-) -> Result<argwall_gateway::server::Plan> {
-    let project = project_of(&config.source.path);
-    let launch = launch.expanded(&project).map_err(|variable| anyhow::anyhow!("only its client knows {variable}"))?;
-    let mut plan = super::run::Gating::default().plan(
-        context,
-        Some(entry.name.clone()),
-        launch.words().into_iter().map(Into::into).collect(),
-    )?;
-    plan.environment.extend(launch.env.into_iter().map(|(name, value)| (name.into(), value.into())));
-    plan.folder = project.join(launch.cwd.unwrap_or_default());
-    Ok(plan)
-}
-
 fn show_diff(path: &Path, before: &str, after: &str) {
     // With no lines of context, and with secrets masked: the neighbours of a command are its keys.
     let hidden = |text: &str| {
@@ -131,7 +97,7 @@ fn save(before: &argwall_launch::Source, text: &str) -> Result<()> {
         "{} has changed since it was read, so it is left alone; run this again",
         path.display()
     );
-    argwall_store::home::replace_file(path, &before.saved.encode(text))
+    argwall_store::files::replace_file(path, &before.saved.encode(text))
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
@@ -158,7 +124,7 @@ impl Unprotect {
         settle: impl Fn(&mut Change) -> bool,
     ) -> Result<ExitCode> {
         super::require_a_person("changing clients' configs")?;
-        let (configs, mut whole) = configs(&self.paths)?;
+        let (configs, mut whole) = configs::find(&self.paths)?;
         ensure!(!configs.is_empty() || hook.is_some(), "found no client config that can be read");
         let mut changes = Vec::new();
         for (after, named) in configs {
@@ -190,6 +156,10 @@ impl Unprotect {
         });
         say!();
         output::table(["SERVER", if pending { "WOULD HAVE" } else { "HAS" }, "FILE", "WHY NOT MORE"], rows);
+        if agreed {
+            say!();
+            say!("Each client reads the change when it next starts its servers.");
+        }
         Ok(ExitCode::from(if whole { u8::from(!verified) } else { 2 }))
     }
 
@@ -206,21 +176,6 @@ impl Unprotect {
         };
         self.apply(self.paths.is_empty().then_some(&[][..]), unwrap_all, |_| true)
     }
-}
-
-/// What an entry has, read from the entry itself.
-pub fn level_of(entry: &Entry) -> String {
-    let watched = match entry.wrapper().map(|_| entry.wrapper_option("--watch")) {
-        None => return "nothing".to_owned(),
-        Some(_) if entry.transport == Transport::Remote => "policy, log",
-        Some(Some("off")) => "policy, log",
-        Some(Some("hooks")) => "guard (hooks), policy, log",
-        Some(_) => "guard, policy, log",
-    };
-    format!(
-        "{watched}{}",
-        entry.wrapper_option("--sandbox").map(|preset| format!(", sandbox ({preset})")).unwrap_or_default()
-    )
 }
 
 impl Protect {

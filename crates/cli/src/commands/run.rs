@@ -6,11 +6,11 @@ use argwall_gateway::{
     remote::Address,
     server::{Plan, Watch},
 };
-use argwall_policy::{Caller, Gate, Mode, Settings, Sources};
+use argwall_policy::{Caller, Gate, Mode, Settings, Sources, alerts::tell};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::{ffi::OsString, path::PathBuf, process::ExitCode, sync::Arc};
 
-/// The options of every command that puts calls through the gate.
+// The options of every command that puts calls through the gate. A doc comment would replace their help.
 #[derive(Default, clap::Args)]
 pub struct Gating {
     /// The policy [default: policy.yaml in the home folder, if there is one]
@@ -61,7 +61,7 @@ fn header(text: &str) -> Result<(String, String), &'static str> {
     text.split_once(':').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write it as `NAME: VALUE`")
 }
 
-pub fn watch() -> impl TypedValueParser<Value = Watch> {
+fn watch() -> impl TypedValueParser<Value = Watch> {
     PossibleValuesParser::new(["auto", "kernel", "hooks", "off"])
         .try_map(|name| serde_json::from_value::<Watch>(name.into()))
 }
@@ -80,6 +80,17 @@ impl Gating {
         let grammars = Arc::new(context.home.grammars()?);
         let words: Vec<String> = server.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         let gate = self.gate(context, name.unwrap_or_else(|| argwall_gateway::server_name(&words, &grammars)))?;
+        if let Some((path, others)) = self
+            .policy
+            .as_ref()
+            .map(|path| (path.display(), gate.rules().other_servers.join("`, `")))
+            .filter(|(_, others)| !others.is_empty())
+        {
+            let name = &gate.settings().server;
+            tell(&format!(
+                "warning: {path} has no section for `{name}`, only for `{others}`; if one of those is meant, pass `--name`"
+            ));
+        }
         Ok(Plan::new(server, gate, grammars, context.home.clone())?)
     }
 }

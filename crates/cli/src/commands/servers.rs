@@ -1,8 +1,8 @@
 //! `argwall servers`
 
-use super::{check::Strictness, protect};
+use super::check::Strictness;
 use crate::{
-    Context,
+    Context, configs,
     output::{self, Plain},
 };
 use anyhow::{Context as _, Result, ensure};
@@ -87,9 +87,6 @@ impl Servers {
             grammars: Arc::new(context.home.grammars()?),
         };
         let done = match self.action.as_ref().unwrap_or(&Action::List) {
-            Action::List if self.format == Plain::Json => {
-                return Ok(output::json(&json!({ "servers": registry.describe()? })));
-            }
             Action::List => {
                 let text = |server: &Json, key: &str| server[key].as_str().unwrap_or_default().to_owned();
                 let row = |server: &Json| {
@@ -99,8 +96,13 @@ impl Servers {
                         format!("{} {}", text(server, "command"), words(&server["args"])),
                     ]
                 };
-                output::table(["NAME", "ENABLED", "COMMAND"], registry.describe()?.iter().map(row));
-                return Ok(ExitCode::SUCCESS);
+                let servers = registry.describe()?;
+                return Ok(self.format.print(&json!({ "servers": servers }), || {
+output::table(["NAME", "ENABLED", "COMMAND"], servers.iter().map(row));
+if servers.is_empty() {
+say!("This is the registry that `servers add` fills. `argwall check` lists your clients' servers.");
+}
+}));
             }
             Action::Add { name, env, command } => {
                 let env: std::collections::BTreeMap<_, _> = env.iter().cloned().collect();
@@ -125,12 +127,13 @@ impl Servers {
             Action::Tools { paths, name, yes } => return self.tools(context, &registry, paths, name, *yes),
             Action::Running { paths } => return self.running(&registry, paths),
         };
-        if let Err(Error::Blocked(text)) = &done {
-            tell(text);
-            return Ok(ExitCode::from(1));
+        match done {
+            Err(Error::Blocked { text, findings }) => {
+                self.format.print(&json!({ "done": false, "message": text, "findings": findings }), || tell(&text));
+                Ok(ExitCode::from(1))
+            }
+            done => Ok(self.format.done(&done?)),
         }
-        say!("{}", done?);
-        Ok(ExitCode::SUCCESS)
     }
 
     fn tools(
@@ -146,13 +149,16 @@ impl Servers {
             registry.list()?.into_iter().filter(|(name, saved)| paths.is_empty() && saved.enabled && wanted(name));
         let mut plans: Vec<_> =
             saved.map(|(name, _)| (name.clone(), registry.plan(&name).map_err(anyhow::Error::from))).collect();
-        for (config, _) in protect::configs(paths)?.0 {
+        for (config, _) in configs::find(paths)?.0 {
             let local = config.entries.iter().filter(|entry| {
                 entry.transport == Transport::Stdio && entry.enabled && entry.faults.is_empty() && wanted(&entry.name)
             });
             plans.extend(
-                local.map(|entry| (entry.name.clone(), protect::plan(context, &config, entry, &entry.launch()))),
+                local.map(|entry| (entry.name.clone(), configs::plan(context, &config, entry, &entry.launch()))),
             );
+        }
+        if let Some(name) = names.iter().find(|name| !plans.iter().any(|(known, _)| known == *name)) {
+            anyhow::bail!("there is no enabled local server named `{name}`");
         }
         ensure!(!plans.is_empty(), "found no local server to start");
         let mut servers = Vec::new();
@@ -184,7 +190,7 @@ impl Servers {
 
     fn running(&self, registry: &Registry, paths: &[PathBuf]) -> Result<ExitCode> {
         let configured =
-            protect::configs(paths)?.0.into_iter().flat_map(|(config, _)| config.entries).map(|entry| entry.launch());
+            configs::find(paths)?.0.into_iter().flat_map(|(config, _)| config.entries).map(|entry| entry.launch());
         let known: Vec<_> = configured
             .chain(registry.list()?.into_iter().map(|(_, saved)| saved.launch))
             .map(|launch| launch.words())

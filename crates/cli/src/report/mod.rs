@@ -1,5 +1,6 @@
 //! Renders findings as text, JSON or SARIF, and turns them into an exit code.
 
+pub mod junit;
 mod sarif;
 mod text;
 
@@ -50,11 +51,11 @@ impl FailOn {
 }
 
 impl Report {
-    /// `extra` holds the command's own JSON fields.
+    /// `extra` holds the command's own JSON fields. Its `errors` say why the job was not done whole.
     pub fn print(&self, findings: &[Finding], extra: Json, sources: Sources) -> ExitCode {
         match self.format {
             Format::Text => findings.iter().for_each(|finding| text::print(finding, sources)),
-            Format::Sarif => _ = output::json(&sarif::document(findings)),
+            Format::Sarif => _ = output::json(&sarif::document(findings, &extra["errors"])),
             Format::Json => {
                 let mut document = json!({ "findings": findings });
                 extra.as_object().into_iter().flatten().for_each(|(key, value)| document[key] = value.clone());

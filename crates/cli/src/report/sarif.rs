@@ -3,6 +3,9 @@
 use argwall_core::{Finding, Rule};
 use serde_json::{Value as Json, json};
 
+/// Stands for the working folder.
+const ROOT: &str = "%SRCROOT%";
+
 /// A path as a URI reference: relative where it lies below the working folder.
 fn uri(path: &str) -> String {
     let path = std::path::Path::new(path);
@@ -18,6 +21,9 @@ fn uri(path: &str) -> String {
 
 fn location(path: &str, line: Option<usize>, column: Option<usize>) -> Json {
     let mut place = json!({ "artifactLocation": { "uri": uri(path) } });
+    if !uri(path).starts_with("file:") {
+        place["artifactLocation"]["uriBaseId"] = ROOT.into();
+    }
     if let Some(line) = line {
         place["region"] = json!({ "startLine": line.max(1), "startColumn": column.unwrap_or(1).max(1) });
     }
@@ -54,7 +60,7 @@ fn result(finding: &Finding) -> Json {
     result
 }
 
-pub(super) fn document(findings: &[Finding]) -> Json {
+pub(super) fn document(findings: &[Finding], errors: &Json) -> Json {
     let ids: std::collections::BTreeSet<&str> = findings.iter().map(|finding| finding.rule.as_str()).collect();
     let rule = |id: &str| {
         let cwe = Rule::ALL
@@ -63,10 +69,18 @@ pub(super) fn document(findings: &[Finding]) -> Json {
             .map(|rule| format!("external/cwe/{}", rule.cwe().to_lowercase()));
         json!({ "id": id, "shortDescription": { "text": id.replace('-', " ") }, "properties": { "tags": cwe.chain(["security".to_owned()]).collect::<Vec<_>>() } })
     };
+    let errors = errors.as_array().into_iter().flatten().filter_map(Json::as_str);
+    let errors: Vec<_> = errors.map(|text| json!({ "level": "error", "message": message(text) })).collect();
     let driver = json!({ "name": "argwall", "version": env!("CARGO_PKG_VERSION"), "rules": ids.into_iter().map(rule).collect::<Vec<_>>() });
     json!({
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{ "tool": { "driver": driver }, "columnKind": "unicodeCodePoints", "results": findings.iter().map(result).collect::<Vec<_>>() }],
+        "runs": [{
+            "tool": { "driver": driver },
+            "invocations": [{ "executionSuccessful": errors.is_empty(), "toolExecutionNotifications": errors }],
+            "originalUriBaseIds": { ROOT: { "description": { "text": "The folder that argwall ran in." } } },
+            "columnKind": "unicodeCodePoints",
+            "results": findings.iter().map(result).collect::<Vec<_>>(),
+        }],
     })
 }

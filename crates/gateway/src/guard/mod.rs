@@ -182,8 +182,7 @@ impl Guard {
     }
 
     pub(crate) fn record_alone(&self, method: &str, subject: &str, write: impl FnOnce(&mut Ticket)) {
-        let (resource, caller) =
-            (Resource::Tool(subject.to_owned()), Caller { id: "server".to_owned(), ..Caller::default() });
+        let (resource, caller) = (Resource::Tool(subject.to_owned()), Caller::server());
         let mut ticket = self.gate.open(
             &Call { method, resource: &resource, arguments: &serde_json::Value::Null, caller: &caller },
             self.watcher(),

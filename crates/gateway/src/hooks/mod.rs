@@ -77,7 +77,7 @@ impl Hooks {
         let folder = plan.home.folder(&format!("hooks/{}", &version[..12]))?;
         for (name, text) in FILES {
             if std::fs::read_to_string(folder.join(name)).ok().as_deref() != Some(text) {
-                argwall_store::home::replace_file(&folder.join(name), text.as_bytes())
+                argwall_store::files::replace_file(&folder.join(name), text.as_bytes())
                     .map_err(failed("write the hooks"))?;
             }
         }

@@ -8,6 +8,7 @@ use hyper::{
 };
 use serde_json::Value as Json;
 
+const KEYWORD: &str = "x-mcp-header";
 const METHOD: HeaderName = HeaderName::from_static("mcp-method");
 const NAME: HeaderName = HeaderName::from_static("mcp-name");
 
@@ -33,6 +34,39 @@ fn agrees(header: &HeaderValue, value: &Json) -> Option<bool> {
     Some(header == text(value)? || header.parse::<f64>().ok()? == value.as_f64()?)
 }
 
+/// Why a client must not use a tool with this schema, if it must not.
+pub fn fault_of(schema: &Json) -> Option<&'static str> {
+    fn walk(schema: &Json, reached: Option<usize>, names: &mut Vec<HeaderName>) -> Result<(), &'static str> {
+        if let Some(name) = schema.get(KEYWORD) {
+            let name = name.as_str().and_then(|name| name.parse().ok()).ok_or("is not a header's name")?;
+            let is_simple = |kind: &Json| ["string", "integer", "boolean", "null"].iter().any(|simple| kind == simple);
+            let kinds = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
+            match () {
+                () if reached.is_none_or(|depth| depth == 0) => return Err("is not on a chain of `properties`"),
+                () if !kinds.iter().all(is_simple) => return Err("is not on a string, an integer or a boolean"),
+                () if names.contains(&name) => return Err("names a header twice"),
+                () => names.push(name),
+            }
+        }
+        for (key, inner) in schema.as_object().into_iter().flatten() {
+            match (key.as_str(), inner) {
+                ("default" | "const" | "enum" | "examples", _) => {}
+                (
+                    "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions",
+                    Json::Object(named),
+                ) => {
+                    let reached = reached.filter(|_| key == "properties").map(|depth| depth + 1);
+                    named.values().try_for_each(|inner| walk(inner, reached, names))?;
+                }
+                (_, Json::Array(several)) => several.iter().try_for_each(|inner| walk(inner, None, names))?,
+                _ => walk(inner, None, names)?,
+            }
+        }
+        Ok(())
+    }
+    walk(schema, Some(0), &mut Vec::new()).err()
+}
+
 impl<'a> Mirrored<'a> {
     /// The version, the method and the name.
     pub fn of_request(request: &'a Json) -> Self {
@@ -51,7 +85,7 @@ impl<'a> Mirrored<'a> {
     pub fn of_arguments(arguments: &'a Json, schema: &Json) -> Self {
         let mut found = Vec::new();
         for (key, property) in schema["properties"].as_object().into_iter().flatten() {
-            let name = property["x-mcp-header"].as_str().and_then(|name| format!("mcp-param-{name}").parse().ok());
+            let name = property[KEYWORD].as_str().and_then(|name| format!("mcp-param-{name}").parse().ok());
             found.extend(name.map(|name| (name, &arguments[key])));
             found.extend(Self::of_arguments(&arguments[key], property).0);
         }

@@ -1,6 +1,7 @@
 //! `learn`: watches ordinary use, and writes the policy that allows just that.
 
 mod folders;
+mod grants;
 
 use crate::{
     guard::{Guard, Observer},
@@ -10,7 +11,8 @@ use crate::{
 };
 use argwall_confine::{Event, Exec};
 use argwall_core::{Finding, Judgement, Start, environment::listed, verdict::Outcome};
-use argwall_policy::edit::scalar;
+use argwall_policy::file::Section;
+use grants::Grants;
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt::Write,
@@ -18,14 +20,14 @@ use std::{
     sync::Mutex,
 };
 
-pub const HEADING: &str = "# Written by `argwall learn`";
 const MOST_FILES: usize = 200_000;
 
 pub struct Learner {
     server: String,
     folders: folders::Folders,
     runtime: Runtime,
-    variables: Vec<String>,
+    /// What earlier runs learned, and the variables.
+    known: Grants,
     seen: Mutex<Seen>,
 }
 
@@ -40,6 +42,7 @@ struct Seen {
     commands: BTreeMap<String, BTreeSet<String>>,
     left_out: BTreeSet<String>,
     proxy: Option<String>,
+    has_call: bool,
 }
 
 /// The variables that the client added for this server: those that its own process does not have.
@@ -56,12 +59,11 @@ fn entry_variables(plan: &Plan) -> Vec<String> {
         .collect()
 }
 
-fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
-    format!("[{}]", items.into_iter().map(|item| scalar(item.as_ref())).collect::<Vec<_>>().join(", "))
-}
-
 impl Learner {
-    pub fn new(plan: &Plan) -> Self {
+    /// `earlier` is what an earlier run wrote for this server. Clients restart their servers, so it is added to.
+    pub fn new(plan: &Plan, earlier: Option<&Section>) -> Self {
+        let mut known = earlier.map(Grants::of).unwrap_or_default();
+        known.env.extend(entry_variables(plan));
         let folders = folders::Folders {
             workspace: plan.folder.clone(),
             untouchable: sandbox::untouchable(plan),
@@ -71,9 +73,13 @@ impl Learner {
             server: plan.gate.settings().server.clone(),
             folders,
             runtime: Runtime::of(plan),
-            variables: entry_variables(plan),
+            known,
             seen: Mutex::default(),
         }
+    }
+
+    pub fn has_seen_a_call(&self) -> bool {
+        lock(&self.seen).has_call
     }
 
     /// The policy so far, and what was left out of it.
@@ -83,25 +89,13 @@ impl Learner {
         seen.programs.iter().for_each(|program| runtime.add_program(program));
         let mut left_out: Vec<String> = seen.left_out.iter().cloned().collect();
         let (read, write) = self.folders.generalise(&seen.files, &runtime, &mut left_out);
-        let mut text = format!(
-            "{HEADING} from the use that it saw. What was not used is not allowed, so review it.\nversion: 1\nservers:\n  {}:\n",
-            scalar(&self.server)
-        );
-        if !seen.commands.is_empty() {
-            text.push_str(
-                "    tools:   # these run a caller's command by design, and are held to the programs below\n",
-            );
-        }
+        let mut grants = self.known.clone();
+        grants.read.extend(read);
+        grants.write.extend(write);
+        grants.network.extend(seen.hosts.iter().filter(|host| Some(*host) != seen.proxy.as_ref()).cloned());
         for (tool, parameters) in &seen.commands {
-            let declared: Vec<String> =
-                parameters.iter().map(|name| format!("{}: {{as: command}}", scalar(name))).collect();
-            let _ = writeln!(text, "      {}: {{parameters: {{{}}}}}", scalar(tool), declared.join(", "));
+            grants.commands.entry(tool.clone()).or_default().extend(parameters.iter().cloned());
         }
-        let _ = writeln!(
-            text,
-            "    programs:{}   # only these may start, each with the options that a caller may give it",
-            if seen.programs.is_empty() { " {}" } else { "" }
-        );
         let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let usual = |path: &Path| {
             argwall_confine::which(&name(path)).and_then(|found| found.canonicalize().ok()) == path.canonicalize().ok()
@@ -118,23 +112,10 @@ impl Learner {
                 .filter(|program| !seen.programs.iter().any(|path| name(path) == **program))
                 .map(|program| (program.clone(), program.clone())),
         );
-        for (key, program) in keys.iter().filter(|_| !seen.programs.is_empty()) {
-            let _ = writeln!(
-                text,
-                "      {}: {{options: {}}}",
-                scalar(key),
-                list(seen.options.get(program).into_iter().flatten())
-            );
+        for (key, program) in keys.into_iter().filter(|_| !seen.programs.is_empty()) {
+            grants.programs.entry(key).or_default().extend(seen.options.get(&program).into_iter().flatten().cloned());
         }
-        let hosts = seen.hosts.iter().filter(|host| Some(*host) != seen.proxy.as_ref());
-        let _ = write!(
-            text,
-            "    sandbox:   # beyond these: the system's libraries, the server's own code, and a private temporary folder\n      read: {}\n      write: {}\n      network: {}\n      env: {}   # the launch entry's variables\n",
-            list(read),
-            list(write),
-            list(hosts),
-            list(&self.variables)
-        );
+        let mut text = grants.text(&self.server);
         left_out.iter().for_each(|reason| _ = writeln!(text, "# Left out: {}", argwall_core::display::escape(reason)));
         (text, left_out)
     }
@@ -199,6 +180,10 @@ impl Observer for Learner {
             Event::Connected(to) if ![0, 53].contains(&to.port()) => drop(seen.hosts.insert(to.to_string())),
             _ => {}
         }
+    }
+
+    fn reply(&self, _: &Guard, _: &[u8]) {
+        lock(&self.seen).has_call = true;
     }
 
     fn reached(&self, host: &str) {

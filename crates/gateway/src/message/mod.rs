@@ -19,6 +19,7 @@ pub const INVALID_REQUEST: i64 = -32600;
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
 pub const HEADER_MISMATCH: i64 = -32020;
+pub const UNSUPPORTED_VERSION: i64 = -32022;
 pub const INTERNAL_ERROR: i64 = -32603;
 /// A refusal of a request that has no `isError` result. It lies outside the ranges that JSON-RPC and MCP reserve.
 pub const REFUSED: i64 = 403;

@@ -26,7 +26,7 @@ fn has_word(name: &str, words: &str) -> bool {
         .any(|word| words.split(' ').any(|known| word.trim_end_matches('s') == known || word == known))
 }
 
-pub fn is_path(name: &str) -> bool {
+pub(super) fn is_path(name: &str) -> bool {
     has_word(name, "path file filename filepath dir directory folder cwd input output source src dest destination")
 }
 

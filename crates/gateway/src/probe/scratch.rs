@@ -22,7 +22,7 @@ use std::{
 #[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Setup {
-    pub version: Option<u32>,
+    version: Option<u32>,
     pub env: BTreeMap<String, String>,
     /// Text for files in the workspace or, with `~/`, in the scratch home.
     pub files: BTreeMap<String, String>,
@@ -45,6 +45,14 @@ pub struct SetupCall {
     pub tool: String,
     #[serde(default)]
     pub arguments: Json,
+}
+
+impl argwall_policy::yaml::Format for Setup {
+    const VERSION: u32 = 1;
+
+    fn version(&self) -> Option<u32> {
+        self.version
+    }
 }
 
 pub(super) struct Scratch {

@@ -86,9 +86,8 @@ impl Relay {
         };
         let ticket = gate.open(&call, self.guard.watcher());
         let needs_list = held.is_tool()
-            && (ticket.rules().validates(&held.resource)
-                || ticket.rules().definitions() == DefinitionMode::Hold
-                || self.upstream.get().is_some_and(|upstream| upstream.needs_schemas() && held.message.is_modern()));
+            && (ticket.rules().needs_definition(&held.resource)
+                || (held.message.is_modern() && self.mirrors_arguments()));
         if needs_list && !self.knows_tool(held.resource.name()) {
             // The reply to the listing comes on another thread, and other calls must not wait for it.
             let (relay, held) = (self.clone(), held.into_owned());

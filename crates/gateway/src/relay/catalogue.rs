@@ -5,6 +5,7 @@ use crate::{
     lock,
     message::{CAPABILITIES_KEY, Message, VERSION_KEY},
 };
+use argwall_core::display::brief;
 use argwall_policy::{Caller, Mode, Resource, alerts::tell, file::DefinitionMode, rules::Schema};
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
@@ -68,10 +69,9 @@ impl Relay {
     }
 
     /// The reply to `tools/list` without the tools that this caller can never use. `None` if it stays as it is.
-    pub(super) fn filter_tools(&self, line: &[u8], caller: &Caller, first_page: bool) -> Option<Vec<u8>> {
+    pub(super) fn filter_tools(&self, line: &[u8], caller: &Caller, first_page: bool, modern: bool) -> Option<Vec<u8>> {
         let mut reply: Json = serde_json::from_slice(line).ok()?;
-        let result = reply.get_mut("result")?;
-        let tools = result.get_mut("tools")?.as_array_mut()?;
+        let tools = reply.get_mut("result")?.get_mut("tools")?.as_array_mut()?;
         let changed = self
             .learn_tools(tools, caller, first_page)
             .inspect_err(|error| tell(&format!("tool definitions cannot be compared: {error}")));
@@ -81,14 +81,29 @@ impl Relay {
                 && changed.as_ref().map_or(true, |changed| changed.contains(name))
         };
         let is_hidden = |name: String| is_held(&name) || rules.is_never_allowed(caller, &Resource::Tool(name));
-        tools.retain(|tool| !tool["name"].as_str().map(str::to_owned).is_some_and(is_hidden));
-        if tools.len() == count || self.guard.gate.settings().mode == Mode::Observe {
-            return None;
+        if self.guard.gate.settings().mode == Mode::Enforce {
+            tools.retain(|tool| !tool["name"].as_str().map(str::to_owned).is_some_and(is_hidden));
         }
-        if let Some(scope) = result.get_mut("cacheScope") {
-            *scope = "private".into();
+        if modern && self.mirrors_arguments() {
+            tools.retain(|tool| {
+                let name = || brief(tool["name"].as_str().unwrap_or_default());
+                let fault = crate::http::mirrored::fault_of(&tool["inputSchema"]);
+                fault
+                    .inspect(|why| self.guard.warn(&format!("`{}` is left out: its `x-mcp-header` {why}", name())))
+                    .is_none()
+            });
         }
-        Some(reply.to_string().into())
+        (tools.len() < count).then(|| reply.to_string().into())
+    }
+
+    /// After a server has said that a call's headers do not fit its tool. Gives whether the call may be sent again:
+    /// not if the gate would have to see the tool's new definition first.
+    pub(crate) fn relist_for(&self, call: &Message) -> bool {
+        lock(&self.state).catalogue.outdate();
+        let (rules, name) = (self.guard.gate.rules(), call.params()["name"].as_str().unwrap_or_default());
+        let may_retry =
+            call.method() == Some("tools/call") && !rules.needs_definition(&Resource::Tool(name.to_owned()));
+        may_retry.then(|| self.list_tools(call, &Caller::server())).is_some()
     }
 
     /// Asks the server for its tools, in the same revision as the call that needs them.

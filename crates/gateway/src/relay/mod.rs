@@ -40,8 +40,8 @@ pub type Sink = Box<dyn Fn(&[u8]) + Send + Sync>;
 pub trait Upstream: Send + Sync {
     fn send(&self, message: &[u8]);
 
-    /// Whether it must know a tool's schema to send a call of it.
-    fn needs_schemas(&self) -> bool {
+    /// Whether it repeats arguments in headers, for which it must know the tool's schema.
+    fn mirrors_arguments(&self) -> bool {
         false
     }
 }
@@ -166,6 +166,10 @@ impl Relay {
 
     pub fn has_ended(&self) -> bool {
         lock(&self.state).ended.is_some()
+    }
+
+    fn mirrors_arguments(&self) -> bool {
+        self.upstream.get().is_some_and(|upstream| upstream.mirrors_arguments())
     }
 
     fn forward(&self, message: &[u8]) {

@@ -4,7 +4,7 @@ use super::{Purpose, Relay, Waiting, calls::refusal};
 use crate::{
     framing::{LARGEST_MESSAGE, Line},
     lock,
-    message::{self, Head, INTERNAL_ERROR, id_key},
+    message::{self, Head, INTERNAL_ERROR, id_key, splice},
 };
 use argwall_core::{CallId, display};
 use argwall_store::record::Status;
@@ -105,11 +105,22 @@ impl Relay {
                 let summary = Summary::of(head.params);
                 self.settle_task(summary.task_id.as_deref().unwrap_or_default(), summary.ending());
             }
+            // With no handshake, this ends a subscription, which then gets no reply.
+            Some("notifications/cancelled") => {
+                let (key, mut state) = (id_key(&splice::read(line, &["params", "requestId"])), lock(&self.state));
+                let is_ended = state
+                    .waiting
+                    .get(&key)
+                    .is_some_and(|waiting| waiting.modern && matches!(waiting.purpose, Purpose::Other));
+                let ended = is_ended.then(|| state.waiting.remove(&key));
+                drop((state, ended));
+            }
             Some(_) => {}
             None if self.settle_own(&head.id, || serde_json::from_slice(line).unwrap_or_default()) => return,
             None => {
                 if let Some(waiting) = self.take(&head.id) {
                     let replaced = self.conclude(&waiting, head, line);
+                    let replaced = self.keep_private(&waiting, replaced.as_deref().unwrap_or(line)).or(replaced);
                     return self.reply(waiting.batch.as_ref(), replaced.as_deref().unwrap_or(line));
                 }
             }
@@ -150,7 +161,7 @@ impl Relay {
                 let text = self.guard.finish(*call, if failed { Status::Error } else { Status::Ok })?;
                 Some(refusal(&waiting.id, *is_tool, waiting.modern, &text))
             }
-            Purpose::ListTools { caller, first_page } => self.filter_tools(line, caller, *first_page),
+            Purpose::ListTools { caller, first_page } => self.filter_tools(line, caller, *first_page, waiting.modern),
             Purpose::Task { task, payload: true } => {
                 Some(refusal(&waiting.id, true, waiting.modern, &self.settle_task(task, Some(Status::Ok))?))
             }
@@ -166,6 +177,17 @@ impl Relay {
             }
             Purpose::Held | Purpose::Other => None,
         }
+    }
+
+    /// A cache that callers share must not hand one of them what the policy gave to another.
+    fn keep_private(&self, waiting: &Waiting, reply: &[u8]) -> Option<Vec<u8>> {
+        const SCOPE: [&str; 2] = ["result", "cacheScope"];
+        let is_gated = matches!(waiting.purpose, Purpose::ListTools { .. } | Purpose::Call { is_tool: false, .. });
+        (waiting.modern
+            && is_gated
+            && self.guard.gate.rules().tells_callers_apart()
+            && splice::read(reply, &SCOPE) == "public")
+            .then(|| splice::replace(reply, &SCOPE, b"\"private\""))
     }
 
     fn remember_task(&self, id: String, task: Task) {

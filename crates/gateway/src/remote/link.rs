@@ -5,7 +5,7 @@ use crate::{
     framing::{LARGEST_MESSAGE, Line},
     http::{self, EVENTS, JSON, SESSION, VERSION, events::Events, mirrored::Mirrored},
     lock,
-    message::{VERSION_KEY, id_key, splice},
+    message::{HEADER_MISMATCH, Message, VERSION_KEY, id_key, splice},
     relay::Relay,
 };
 use bytes::Bytes;
@@ -209,12 +209,29 @@ impl Link {
                 self.spawn(STANDING.to_owned(), false, self.clone().stand_by());
             }
             drop(turn);
-            response = self.post(body, headers).await?;
+            response = self.post(body.clone(), headers.clone()).await?;
         }
         if !response.status().is_success() || lock(&self.state).endpoint.is_none() {
-            self.deliver(self.reply(response, id).await?).await;
+            let mut reply = self.reply(response, id).await?;
+            if !headers.is_empty()
+                && splice::read(&reply, &["error", "code"]) == HEADER_MISMATCH
+                && let Some(headers) = self.mirror_afresh(body.clone()).await.filter(|fresh| *fresh != headers)
+            {
+                reply = self.reply(self.post(body, headers).await?, id).await?;
+            }
+            self.deliver(reply).await;
         }
         Ok(())
+    }
+
+    /// The headers of a call that the server refused for them, under its tool's present schema.
+    async fn mirror_afresh(self: &Arc<Self>, call: Bytes) -> Option<HeaderMap> {
+        let link = self.clone();
+        let work = move || {
+            let call = Message::parse(&call).ok()?;
+            link.relay.upgrade()?.relist_for(&call).then(|| link.mirror(&call.json))
+        };
+        tokio::task::spawn_blocking(work).await.ok()?
     }
 
     /// The old session stays until there is a new one, so that a failed renewal is tried again.

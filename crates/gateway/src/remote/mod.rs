@@ -43,7 +43,7 @@ impl Upstream for Queue {
         let _ = self.0.send(message.to_vec());
     }
 
-    fn needs_schemas(&self) -> bool {
+    fn mirrors_arguments(&self) -> bool {
         true
     }
 }

@@ -6,6 +6,7 @@ use argwall_policy::{
     Mode,
     units::{Bytes, FromText, Parsed},
 };
+use argwall_store::files::{LARGEST_SETTINGS, read_text};
 use serde::{Deserialize, Deserializer};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -14,8 +15,6 @@ use std::{
     time::Duration,
 };
 use url::Url;
-
-const VERSION: u32 = 1;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -208,9 +207,17 @@ fn variable(name: &str, used: &mut BTreeSet<String>) -> std::result::Result<Stri
     value.ok_or_else(|| format!("the variable `{}` is not set, or is empty", brief(name)))
 }
 
+impl argwall_policy::yaml::Format for Config {
+    const VERSION: u32 = 1;
+
+    fn version(&self) -> Option<u32> {
+        self.version
+    }
+}
+
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
-        let mut config: Self = argwall_policy::file::read_yaml(path)?;
+        let mut config: Self = argwall_policy::yaml::read(path)?;
         let absolute = std::path::absolute(path).map_err(crate::failed("find the working folder"))?;
         config.folder = absolute.parent().map(Path::to_owned).unwrap_or_default();
         config.path = absolute;
@@ -257,10 +264,7 @@ impl Config {
             Some(format!("the caller `{}` {why}", brief(name)))
         };
         let limits = &self.limits;
-        let why = match self.version {
-            Some(version) if version != VERSION => {
-                return Some(format!("it has format version {version}, and this argwall reads version {VERSION}"));
-            }
+        let why = match () {
             _ if self.servers.is_empty() => "it lists no `servers`",
             _ if self.callers.is_empty() && self.oidc.is_none() && !self.anonymous => {
                 "nobody could call: add `callers` or `oidc`, or on loopback `anonymous: true`"
@@ -283,9 +287,8 @@ impl Config {
         of_servers.chain(of_traces).chain(&mut self.store).try_for_each(|text| fill(text, used))?;
         for (name, caller) in &mut self.callers {
             let from_file = |path: &PathBuf| {
-                let cannot = |cause: String| format!("cannot read {}: {cause}", path.display());
-                let bytes = std::fs::read(self.folder.join(path)).map_err(|cause| cannot(cause.to_string()))?;
-                argwall_core::encoding::decode(&bytes).map(|(text, _)| text).map_err(|cause| cannot(cause.to_string()))
+                let read = read_text(&self.folder.join(path), LARGEST_SETTINGS);
+                read.map(|(text, _)| text).map_err(|cause| format!("cannot read {}: {cause}", path.display()))
             };
             let key =
                 caller.key_env.as_ref().map(|name| variable(name, used)).or(caller.key_file.as_ref().map(from_file));

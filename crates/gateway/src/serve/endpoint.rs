@@ -13,7 +13,7 @@ use crate::{
     http::{self, EVENTS, JSON, SESSION, VERSION, header, mirrored::Mirrored},
     message::{
         self, CAPABILITIES_KEY, Fault, HANDSHAKE_REVISIONS, HEADER_MISMATCH, INVALID_PARAMS, INVALID_REQUEST,
-        METHOD_NOT_FOUND, Message, PARSE_ERROR, VERSION_KEY, splice,
+        METHOD_NOT_FOUND, Message, PARSE_ERROR, UNSUPPORTED_VERSION, VERSION_KEY, splice,
     },
     relay::record_fault,
 };
@@ -88,7 +88,7 @@ fn bad(cause: impl std::fmt::Display) -> Refusal {
 fn status_of(code: Option<i64>, method: &str) -> StatusCode {
     match code {
         Some(METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
-        Some(-32022..=HEADER_MISMATCH | PARSE_ERROR | INVALID_REQUEST) => StatusCode::BAD_REQUEST,
+        Some(UNSUPPORTED_VERSION..=HEADER_MISMATCH | PARSE_ERROR | INVALID_REQUEST) => StatusCode::BAD_REQUEST,
         Some(_) if method == "server/discover" => StatusCode::BAD_REQUEST,
         _ => StatusCode::OK,
     }

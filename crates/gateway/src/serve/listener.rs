@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{Error, Result, http, lock};
 use argwall_policy::alerts::tell;
+use argwall_store::files::{LARGEST_SETTINGS, read_text};
 use bytes::Buf;
 use http_body_util::BodyExt;
 use hyper::{
@@ -72,10 +73,8 @@ impl Certificate {
 
     fn load([certificate, key]: &[PathBuf; 2]) -> std::result::Result<TlsAcceptor, String> {
         let cannot = |file: &Path, cause: &dyn std::fmt::Display| format!("cannot use {}: {cause}", file.display());
-        let text = |file: &Path| {
-            let bytes = std::fs::read(file).map_err(|cause| cannot(file, &cause))?;
-            argwall_core::encoding::decode(&bytes).map(|(text, _)| text).map_err(|cause| cannot(file, &cause))
-        };
+        let text =
+            |file: &Path| read_text(file, LARGEST_SETTINGS).map(|(text, _)| text).map_err(|cause| cannot(file, &cause));
         let chain =
             CertificateDer::pem_slice_iter(text(certificate)?.as_bytes()).collect::<std::result::Result<_, _>>();
         let chain = chain.map_err(|cause| cannot(certificate, &cause))?;

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     framing::Line,
     lock,
-    message::{Message, splice},
+    message::{HANDSHAKE_REVISIONS, Message, splice},
 };
 use argwall_policy::{Caller, alerts::tell};
 use hyper::StatusCode;
@@ -41,7 +41,6 @@ pub(super) struct Instance {
     pub service: Arc<Service>,
     pub switchboard: Arc<Switchboard>,
     owner: String,
-    is_private: bool,
     /// The parameters of `initialize`, in the revisions that have it.
     hello: Option<Json>,
     running: Mutex<Option<Arc<Running>>>,
@@ -167,7 +166,12 @@ impl Pool {
         };
         if let Some(hello) = hello.as_mut().filter(|_| share == Share::All) {
             let info = json!({ "name": "argwall", "version": env!("CARGO_PKG_VERSION") });
-            *hello = json!({ "protocolVersion": hello["protocolVersion"], "capabilities": {}, "clientInfo": info });
+            // A version that nobody knows must not take a process of its own. A server would answer with its newest.
+            let version = HANDSHAKE_REVISIONS
+                .iter()
+                .find(|known| hello["protocolVersion"] == **known)
+                .unwrap_or(&HANDSHAKE_REVISIONS[0]);
+            *hello = json!({ "protocolVersion": version, "capabilities": {}, "clientInfo": info });
         }
         let owner = json!([(share != Share::All).then_some(&caller.id), hello.is_some()]).to_string();
         let terms = hello
@@ -179,7 +183,7 @@ impl Pool {
                 service: service.clone(),
                 switchboard: Switchboard::new(share),
                 owner,
-                is_private: share == Share::Session,
+
                 hello,
                 running: Mutex::default(),
                 starting: Default::default(),
@@ -220,7 +224,9 @@ impl Pool {
             }
             self.stop(&instance, &mut lock(&self.live));
         }
-        let (service, delay) = (&instance.service, instance.service.delay(&instance.owner));
+        // A server that declines one caller's `initialize` has not failed, so only that caller waits.
+        let (service, asker) = (&instance.service, json!([instance.owner, caller.id]).to_string());
+        let delay = service.delay(&instance.owner).max(service.delay(&asker));
         if delay > LONGEST_WAIT {
             let cause =
                 format!("the server `{}` keeps failing, and starts again in {} s", service.name, delay.as_secs() + 1);
@@ -236,8 +242,8 @@ impl Pool {
         instance.switchboard.touch();
         match &started {
             Ok(running) => *lock(&instance.running) = Some(running.clone()),
-            Err(_) => {
-                service.note_failure(&instance.owner);
+            Err(why) => {
+                service.note_failure(if matches!(why, Unstarted::Declined(_)) { &asker } else { &instance.owner });
                 lock(&self.live).retain(|known| !Arc::ptr_eq(known, &instance));
             }
         }
@@ -274,7 +280,7 @@ impl Pool {
         let mut live = lock(&self.live);
         let is_done = |instance: &&Arc<Instance>| {
             instance.current().is_some_and(|running| running.backend.relay().has_ended())
-                || instance.is_private && !instance.switchboard.has_sessions()
+                || instance.switchboard.share == Share::Session && !instance.switchboard.has_sessions()
                 || instance.idle_since().is_some_and(|since| since.elapsed() > self.limits.idle_process)
         };
         let done: Vec<_> = live.iter().filter(is_done).cloned().collect();

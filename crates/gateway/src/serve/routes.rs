@@ -102,11 +102,11 @@ impl Gateway {
             Err(Unknown::Invalid(why)) => (r#", error="invalid_token""#, why),
         };
         let path = request.uri().path().replace(['"', '\\'], "");
-        let metadata = self
-            .identities
-            .oidc
-            .as_ref()
-            .map(|_| format!(r#", resource_metadata="{}{METADATA}{path}""#, self.base(request)));
+        let metadata = self.identities.oidc.as_ref().map(|oidc| {
+            let scopes = Some(oidc.settings.scopes.join(" ")).filter(|scopes| !scopes.is_empty());
+            let scopes = scopes.map(|scopes| format!(", scope={}", Json::from(scopes))).unwrap_or_default();
+            format!(r#", resource_metadata="{}{METADATA}{path}"{scopes}"#, self.base(request))
+        });
         let challenge = format!(r#"Bearer realm="argwall"{error}{}"#, metadata.unwrap_or_default());
         let mut response = Response::from(Refusal::new(StatusCode::UNAUTHORIZED, "identity", why));
         response.headers_mut().extend(challenge.parse().ok().map(|value| (name::WWW_AUTHENTICATE, value)));

@@ -3,6 +3,7 @@
 pub mod installed;
 pub mod launched;
 pub mod manifests;
+mod versions;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Ecosystem {

@@ -27,7 +27,7 @@ impl Gate {
         }
         self.alert(
             "approval",
-            ticket,
+            &ticket.record,
             &format!("a call waits for approval: see `argwall approvals show {}`", approval.id),
         );
         notify_desktop();

@@ -43,7 +43,7 @@ impl Gate {
                 "the tool's definition has changed since its first use",
             );
             ticket.note(finding.clone().with_detail("diff", diff.as_str()));
-            self.alert("definition", &ticket, &format!("{}; see `argwall definitions`", finding.message));
+            self.alert("definition", &ticket.record, &format!("{}; see `argwall definitions`", finding.message));
             diff.lines().take(60).for_each(crate::alerts::tell);
             self.finish(ticket, Status::Ok);
         }

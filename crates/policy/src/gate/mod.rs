@@ -2,6 +2,7 @@
 
 mod approval;
 mod definitions;
+mod response;
 mod ticket;
 
 pub use definitions::definition_diff;
@@ -17,14 +18,17 @@ use argwall_core::{Finding, Severity, Value, display::brief, secrets::Masker, va
 use argwall_store::{
     Record, Store,
     record::{Request, Status},
-    state::{Incident, Subject},
+    state::Subject,
 };
-use serde_json::{Value as Json, json};
-use std::sync::{
-    Arc, Mutex, OnceLock, PoisonError,
-    atomic::{AtomicU64, Ordering},
+use serde_json::Value as Json;
+use std::{
+    path::{Path, PathBuf},
+    sync::{
+        Arc, Mutex, OnceLock, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::{Duration, Instant},
 };
-use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -62,6 +66,9 @@ pub struct Gate {
     /// With when the machine's policy was last looked for.
     current: Mutex<(Stamp, Arc<Rules>, Instant)>,
     webhooks: Webhooks,
+    unsaved: response::Unsaved,
+    /// Where the server works, if not where argwall does.
+    folder: OnceLock<PathBuf>,
     credentials: OnceLock<Vec<String>>,
     silent: OnceLock<()>,
     /// For calls' ids, which then need no system call.
@@ -87,6 +94,8 @@ impl Gate {
             settings,
             current: Mutex::new((stamp, Arc::new(rules), Instant::now())),
             webhooks: Webhooks::default(),
+            unsaved: Default::default(),
+            folder: OnceLock::new(),
             credentials: OnceLock::new(),
             silent: OnceLock::new(),
             seed: argwall_store::random(12),
@@ -127,6 +136,11 @@ impl Gate {
             current.0 = stamp;
         }
         current.1.clone()
+    }
+
+    /// Relative paths in arguments and in the policy start at the server's working folder.
+    pub fn note_folder(&self, folder: &Path) {
+        self.folder.get_or_init(|| folder.to_owned());
     }
 
     /// Names the server's credentials in incidents, for rotation.
@@ -203,15 +217,7 @@ impl Gate {
             Access::Approve(rule) => Some(rule),
             Access::Allow => None,
         };
-        if let Some((id, until)) = state.quarantined(&subject).map_err(|error| unavailable(&error))? {
-            let message = format!(
-                "`{}` is in quarantine for this caller until {until:.0}, after repeated injection attempts",
-                name()
-            );
-            return Err(Finding::error("quarantine", message)
-                .with_fix(format!("A person can end it with `argwall quarantine release {id}`."))
-                .into());
-        }
+        self.check_quarantine(&subject)?;
         if rules.validates(call.resource) {
             schema
                 .ok_or_else(|| {
@@ -222,11 +228,15 @@ impl Gate {
                 })?
                 .check(call.arguments)?;
         }
-        rules.check_parameters(call.resource, call.arguments)?;
+        rules.check_parameters(
+            call.resource,
+            call.arguments,
+            self.folder.get().map_or(Path::new("."), AsRef::as_ref),
+        )?;
         match rules.suspicion(values) {
             Some(finding) if finding.severity == Severity::Error => return Err(finding.into()),
             Some(finding) => {
-                self.alert("pattern", ticket, &finding.message);
+                self.alert("pattern", &ticket.record, &finding.message);
                 ticket.note(finding);
             }
             None => {}
@@ -257,9 +267,7 @@ impl Gate {
     /// Records how a call ended. Gives the text that must be sent in place of the reply, if it was refused.
     pub fn finish(&self, mut ticket: Ticket, status: Status) -> Option<String> {
         ticket.close(status);
-        if let Some(finding) = ticket.injection().cloned() {
-            self.open_incident(&mut ticket, &finding);
-        }
+        ticket.injection().into_iter().for_each(|finding| self.open_incident(&ticket, finding));
         let record = &ticket.record;
         let request = Some(&record.request).filter(|_| !ticket.forwarded);
         let written =
@@ -292,49 +300,6 @@ impl Gate {
             ),
             false => finding.refusal(),
         })
-    }
-
-    fn open_incident(&self, ticket: &mut Ticket, finding: &Finding) {
-        let incident = Incident {
-            id: ticket.record.id.clone(),
-            time: jiff::Timestamp::now(),
-            subject: self.subject(ticket),
-            rule: finding.rule.clone(),
-            status: "open".to_owned(),
-            note: String::new(),
-            evidence: ticket.record.clone(),
-            credentials: self.credentials.get().cloned().unwrap_or_default(),
-        };
-        // A stored value's refusal falls on a call that did nothing wrong.
-        let counts = self.settings.mode == Mode::Enforce && !finding.details.contains_key("earlier_tool");
-        let thresholds = if counts { ticket.rules.thresholds() } else { Vec::new() };
-        match self.settings.store.state.open_incident(&incident, &thresholds) {
-            Ok(until) => {
-                self.alert("incident", ticket, &format!("incident {} opened: {}", incident.id, finding.rule));
-                if let Some(until) = until {
-                    self.alert(
-                        "quarantine",
-                        ticket,
-                        &format!("in quarantine for the caller `{}` until {until:.0}", incident.subject.caller),
-                    );
-                }
-            }
-            Err(error) => tell(&format!("an incident could not be saved: {error}")),
-        }
-    }
-
-    fn alert(&self, kind: &str, ticket: &Ticket, message: &str) {
-        let (id, request) = (&ticket.record.id, &ticket.record.request);
-        let text = format!("alert: `{}` of {}: {message}", brief(&request.tool), request.server);
-        self.tell(&text);
-        for url in ticket.rules.webhooks() {
-            let alert = json!({
-                "version": 1, "kind": kind, "id": id, "time": jiff::Timestamp::now(), "server": request.server,
-                "tool": request.tool, "caller": request.caller, "text": argwall_core::display::escape(&text),
-                "findings": ticket.record.outcome.findings,
-            });
-            self.webhooks.post(url, &alert);
-        }
     }
 
     /// Has `listener` see each finished record.

@@ -104,6 +104,15 @@ impl Ticket {
         if argv.len() > shown && shown > 0 {
             masked.push(format!("… ({} words)", argv.len()));
         }
+        // After a refusal, a search of PATH tries the next file of that name.
+        if decision == Decision::Block
+            && outcome
+                .processes
+                .last()
+                .is_some_and(|last| last.decision == decision && last.argv == masked && !masked.is_empty())
+        {
+            return;
+        }
         outcome.processes.push(Process { program: self.masker.text(program), argv: masked, decision, words });
     }
 

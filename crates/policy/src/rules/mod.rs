@@ -28,6 +28,11 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// For a record that no caller's call led to.
+    pub fn server() -> Self {
+        Self { id: "server".to_owned(), ..Self::default() }
+    }
+
     /// `caller` (or `user`) names the caller, and `roles` (or `role`) lists its roles, separated by commas.
     pub fn from_context(pairs: impl IntoIterator<Item = (String, String)>) -> Self {
         let mut caller = Self { id: "local".to_owned(), ..Self::default() };
@@ -75,17 +80,27 @@ pub struct Rules {
     layers: Vec<Section>,
     /// There is a system policy, so a user cannot turn enforcement off.
     pub mandatory: bool,
+    /// The servers that the user's file has sections for, if this one is not among them.
+    pub other_servers: Vec<String>,
     standings: access::Standings,
     programs: Vec<starts::Programs>,
     patterns: patterns::Patterns,
 }
 
 impl Rules {
-    pub(crate) fn new(server: &str, layers: Vec<Section>, mandatory: bool) -> Self {
+    pub(crate) fn new(server: &str, layers: Vec<Section>, mandatory: bool, other_servers: Vec<String>) -> Self {
         let programs =
             layers.iter().filter_map(|layer| layer.programs.as_ref()).map(starts::Programs::resolve).collect();
         let patterns = patterns::Patterns::new(&layers);
-        Self { server: server.to_owned(), layers, mandatory, standings: Default::default(), programs, patterns }
+        Self {
+            server: server.to_owned(),
+            layers,
+            mandatory,
+            other_servers,
+            standings: Default::default(),
+            programs,
+            patterns,
+        }
     }
 
     /// The strictest of a setting: the first layer's or its default, and whatever later layers state.
@@ -99,8 +114,19 @@ impl Rules {
         layer.tools.iter().filter(move |(name, _)| applies(name)).map(|(_, tool)| tool)
     }
 
+    /// Whether what one caller may see or use can differ from what another may.
+    pub fn tells_callers_apart(&self) -> bool {
+        let needs_permission = |layer: &Section| layer.tools.values().any(|tool| !tool.requires.is_empty());
+        self.layers.iter().any(|layer| !layer.policy.is_empty() || needs_permission(layer))
+    }
+
     pub fn definitions(&self) -> DefinitionMode {
         self.strictest(|layer| layer.definitions, DefinitionMode::Report)
+    }
+
+    /// Whether a call cannot be decided without its tool's definition.
+    pub fn needs_definition(&self, tool: &Resource) -> bool {
+        self.validates(tool) || self.definitions() == DefinitionMode::Hold
     }
 
     pub fn thresholds(&self) -> Vec<Threshold> {

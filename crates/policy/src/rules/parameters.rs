@@ -64,7 +64,7 @@ pub fn plain_path(parameter: &str) -> String {
 
 impl Parameter {
     /// What the value should have been, if it is not.
-    fn expected(&self, json: &Json) -> Option<String> {
+    fn expected(&self, json: &Json, folder: &Path) -> Option<String> {
         if let Some(choices) = self.choices.as_ref().filter(|choices| !choices.contains(json)) {
             return Some(format!("one of {}", choices.iter().map(Json::to_string).collect::<Vec<_>>().join(", ")));
         }
@@ -77,7 +77,7 @@ impl Parameter {
             Type::Uuid => (&typed::is_uuid, "a UUID".to_owned()),
             Type::Path => {
                 let roots = self.roots().map(|root| format!("`{}`", root.display())).collect::<Vec<_>>();
-                (&|text| self.is_within(text), format!("a path inside {}", roots.join(" or ")))
+                (&|text| self.is_within(text, folder), format!("a path inside {}", roots.join(" or ")))
             }
             Type::Url => {
                 let hosts = self.hosts.as_ref().map(|hosts| format!(" on {}", hosts.join(" or "))).unwrap_or_default();
@@ -93,11 +93,12 @@ impl Parameter {
     }
 
     /// Servers differ: some expand `~`, and some fold `..` before the kernel follows symlinks. It must hold for all.
-    fn is_within(&self, text: &str) -> bool {
+    fn is_within(&self, text: &str, folder: &Path) -> bool {
+        let real = |path: &Path| real_path(&if path.starts_with("~") { path.to_owned() } else { folder.join(path) });
         let inside = |path: &Path| {
-            real_path(path).is_some_and(|path| self.roots().filter_map(real_path).any(|root| path.starts_with(root)))
+            real(path).is_some_and(|path| self.roots().filter_map(real).any(|root| path.starts_with(root)))
         };
-        let folded = || typed::resolve(&std::env::current_dir().ok()?.join(text), &|_| None);
+        let folded = || typed::resolve(&real_path(folder)?.join(text), &|_| None);
         let other_home = text.starts_with('~') && text.len() > 1 && !text.starts_with("~/");
         let odd = text.len() > 4096
             || text.starts_with('-')
@@ -139,7 +140,8 @@ impl Rules {
             && self.layers.iter().any(|layer| layer.validate == Some(true) || asks(layer))
     }
 
-    pub fn check_parameters(&self, resource: &Resource, arguments: &Json) -> Result<(), Box<Finding>> {
+    /// Relative paths start at `folder`.
+    pub fn check_parameters(&self, resource: &Resource, arguments: &Json, folder: &Path) -> Result<(), Box<Finding>> {
         for (name, parameter) in
             self.layers.iter().flat_map(|layer| Self::tools(layer, resource)).flat_map(|tool| &tool.parameters)
         {
@@ -147,7 +149,7 @@ impl Rules {
             if arguments.is_object() {
                 select(arguments, Some(name), &mut values);
             }
-            if let Some(expected) = values.into_iter().find_map(|value| parameter.expected(value)) {
+            if let Some(expected) = values.into_iter().find_map(|value| parameter.expected(value, folder)) {
                 let finding = Finding::error("parameter", format!("the value of `{name}` must be {expected}"));
                 return Err(Box::new(Finding { parameter: Some(name.clone()), ..finding }));
             }

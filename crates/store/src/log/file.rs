@@ -3,7 +3,7 @@
 use super::{Cursor, Entry, Header, Keeping, Log, SUFFIX, VERSION, seal, unseal};
 use crate::{
     Home, Result,
-    home::{at, private_file},
+    files::{at, private_file},
 };
 use std::{
     fs::{self, File},

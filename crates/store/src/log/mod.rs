@@ -142,17 +142,17 @@ impl dyn Log {
         }
     }
 
-    /// The call with this id, or the only one whose id starts so.
-    pub fn find(&self, id: &str) -> Result<Option<Record>> {
+    /// The calls whose id starts so. It stops at the second.
+    pub fn find(&self, id: &str) -> Result<Vec<Record>> {
         let (mut reader, mut found) = (Reader::default(), Vec::new());
         let needle = format!("\"id\":\"{id}");
         let wanted = |line: &[u8]| memchr::memmem::find(&line[..line.len().min(64)], needle.as_bytes()).is_some();
         reader.advance_where(self, &wanted, &mut |record| {
             found.push(record);
-            true
+            found.len() < 2
         })?;
         found.extend(reader.unanswered());
-        Ok(found.pop().filter(|_| found.is_empty()))
+        Ok(found)
     }
 }
 

@@ -18,7 +18,7 @@ use std::{sync::Arc, time::Duration};
 pub struct State(Arc<dyn Database>);
 
 /// One tool of one server, as used by one caller.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Subject {
     pub server: String,
     pub tool: String,

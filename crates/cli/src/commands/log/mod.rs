@@ -1,17 +1,18 @@
 //! `argwall log`
 
+mod cef;
+mod summary;
+
 use crate::{Context, output};
-use anyhow::{Context as _, Result};
-use argwall_core::display::{clip, command_line, escape_json};
-use argwall_core::glob;
+use anyhow::{Result, ensure};
+use argwall_core::{
+    display::{clip, command_line, escape_json},
+    glob,
+};
 use argwall_store::{Record, Store, log::Reader, record::Decision};
 use jiff::Timestamp;
 use serde_json::json;
-use std::{
-    collections::{BTreeMap, VecDeque},
-    process::ExitCode,
-    time::Duration,
-};
+use std::{collections::VecDeque, process::ExitCode, time::Duration};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -70,34 +71,12 @@ fn since(text: &str) -> Result<Timestamp, String> {
     let day = || {
         text.parse::<jiff::civil::Date>().ok()?.to_zoned(jiff::tz::TimeZone::system()).ok().map(|day| day.timestamp())
     };
-    let ago = || Timestamp::now().checked_sub(super::duration(text)?).map_err(|error| error.to_string());
-    text.parse().ok().or_else(day).map_or_else(ago, Ok)
-}
-
-fn cef(record: &Record) -> String {
-    let (request, outcome) = (&record.request, &record.outcome);
-    let finding = outcome.findings.first();
-    let header = |text: &str| text.replace('\\', r"\\").replace('|', r"\|");
-    let fields = [
-        ("rt", request.time.as_millisecond().to_string()),
-        ("externalId", record.id.clone()),
-        ("act", outcome.decision.name().to_owned()),
-        ("outcome", outcome.status.name().to_owned()),
-        ("suser", request.caller.clone()),
-        ("destinationServiceName", request.server.clone()),
-        ("request", request.tool.clone()),
-        ("msg", finding.map(|finding| finding.message.clone()).unwrap_or_default()),
-    ];
-    let fields = fields.map(|(key, text)| format!("{key}={}", text.replace('\\', r"\\").replace('=', r"\=")));
-    let (rule, severity) =
-        (finding.map_or("call", |finding| &finding.rule), if outcome.decision == Decision::Allow { 1 } else { 8 });
-    format!(
-        "CEF:0|argwall|argwall|{}|{}|{}|{severity}|{}",
-        env!("CARGO_PKG_VERSION"),
-        header(rule),
-        header(&request.method),
-        fields.join(" ")
-    )
+    let ago = || Timestamp::now().checked_sub(super::duration(text).ok()?).ok();
+    text.parse()
+        .ok()
+        .or_else(day)
+        .or_else(ago)
+        .ok_or("write it as 2h, 7d, 2026-01-31 or 2026-01-31T09:00:00Z".to_owned())
 }
 
 pub fn print_record(record: &Record, whole: bool) {
@@ -158,7 +137,7 @@ impl Log {
                     format!("{}\n", escape_json(&serde_json::to_string(record).unwrap_or_default())).as_bytes(),
                 )
             }
-            Format::Cef => say!("{}", cef(record)),
+            Format::Cef => say!("{}", cef::line(record)),
         }
     }
 
@@ -166,7 +145,7 @@ impl Log {
     fn scan(&self, store: &Store, reader: &mut Reader, each: &mut dyn FnMut(Record)) -> Result<()> {
         reader.advance(store.log.as_ref(), &mut |record| {
             Some(record).filter(|record| self.wants(record)).into_iter().for_each(&mut *each);
-            true
+            !output::is_closed()
         })?;
         if !self.follow {
             reader.unanswered().into_iter().filter(|record| self.wants(record)).for_each(each);
@@ -182,26 +161,46 @@ impl Log {
 
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let (store, mut reader) = (context.store(), Reader::default());
+        let filters = [&self.server, &self.tool, &self.caller, &self.rule, &self.decision];
+        let lists = matches!(self.action, Some(Action::Export) | None);
+        let is_narrowed = filters.iter().any(|filter| filter.is_some());
+        ensure!(
+            lists || (self.last.is_none() && !self.follow),
+            "`--last` and `--follow` go only with `log` and `log export`"
+        );
+        ensure!(
+            lists || matches!(self.action, Some(Action::Summary)) || (!is_narrowed && self.since.is_none()),
+            "`show` and `verify` take no filter"
+        );
+        ensure!(
+            self.format != Some(Format::Cef) || !matches!(self.action, Some(Action::Verify | Action::Summary)),
+            "`verify` and `summary` have only the formats text and json"
+        );
         match &self.action {
-            Some(Action::Show { id }) => self
-                .print(&store.log.find(id)?.with_context(|| format!("the log has no single call with the id `{id}`"))?),
+            Some(Action::Show { id }) => self.print(&super::logged_call(context, id)?),
             Some(Action::Verify) => return self.verify(&store),
             Some(Action::Summary) => self.summary(&store)?,
             Some(Action::Export) | None => {
-                let filters = [&self.server, &self.tool, &self.caller, &self.rule, &self.decision];
-                if let Some(last) = self.last.filter(|_| filters.iter().all(|filter| filter.is_none())) {
+                if let Some(last) = self.last.filter(|_| !is_narrowed) {
                     reader = Reader::of_last(store.log.as_ref(), last)?;
                 }
-                let mut kept = VecDeque::new();
+                let (mut kept, mut any) = (VecDeque::new(), false);
                 self.scan(&store, &mut reader, &mut |record| match self.last {
                     Some(last) => {
                         kept.push_back(record);
                         kept.drain(..kept.len().saturating_sub(last));
                     }
-                    None => self.print(&record),
+                    None => {
+                        any = true;
+                        self.print(&record);
+                    }
                 })?;
+                let is_text = self.action.is_none() && self.format.is_none_or(|format| format == Format::Text);
+                if is_text && !any && kept.is_empty() && !self.follow {
+                    say!("None.");
+                }
                 kept.iter().for_each(|record| self.print(record));
-                for _ in std::iter::repeat(()).take_while(|()| self.follow) {
+                for _ in std::iter::repeat(()).take_while(|()| self.follow && !output::is_closed()) {
                     std::thread::sleep(Duration::from_millis(100));
                     self.scan(&store, &mut reader, &mut |record| self.print(&record))?;
                 }
@@ -226,51 +225,5 @@ impl Log {
             say!("{text}")
         }
         Ok(ExitCode::from(u8::from(report["ok"] == false)))
-    }
-
-    fn summary(&self, store: &Store) -> Result<()> {
-        let mut tools: BTreeMap<[String; 3], [usize; 3]> = BTreeMap::new();
-        let mut reasons: BTreeMap<[String; 5], (usize, String)> = BTreeMap::new();
-        self.scan(store, &mut Reader::default(), &mut |Record { id, request, outcome }| {
-            if let Some(finding) = outcome.findings.first().filter(|_| outcome.decision != Decision::Allow) {
-                let key = [
-                    outcome.decision.name(),
-                    &request.server,
-                    &request.tool,
-                    &finding.rule,
-                    finding.parameter.as_deref().unwrap_or(""),
-                ];
-                let entry = reasons.entry(key.map(str::to_owned)).or_default();
-                *entry = (entry.0 + 1, id);
-            }
-            tools.entry([request.server, request.tool, request.caller]).or_default()[outcome.decision as usize] += 1;
-        })?;
-        let total = |decision: Decision| tools.values().map(|counts| counts[decision as usize]).sum::<usize>();
-        let (blocked, observed) = (total(Decision::Block), total(Decision::Observe));
-        let calls = total(Decision::Allow) + blocked + observed;
-        if self.format == Some(Format::Json) {
-            let tools = tools.iter().map(|([server, tool, caller], [allow, observe, block])| json!({ "server": server, "tool": tool, "caller": caller, "allow": allow, "observe": observe, "block": block }));
-            let reasons = reasons.iter().map(|([decision, server, tool, rule, parameter], (count, id))| {
-                json!({ "decision": decision, "server": server, "tool": tool, "rule": rule, "parameter": parameter, "count": count, "latest": id })
-            });
-            output::json(
-                &json!({ "calls": calls, "blocked": blocked, "would_block": observed, "tools": tools.collect::<Vec<_>>(), "reasons": reasons.collect::<Vec<_>>() }),
-            );
-            return Ok(());
-        }
-        say!("{}: {blocked} blocked, and {observed} that `observe` would have blocked", output::count(calls, "call"));
-        say!();
-        let rows = tools.into_iter().map(|([server, tool, caller], [allow, observe, block])| {
-            [server, tool, caller, allow.to_string(), block.to_string(), observe.to_string()]
-        });
-        output::table(["SERVER", "TOOL", "CALLER", "ALLOWED", "BLOCKED", "WOULD BLOCK"], rows);
-        if !reasons.is_empty() {
-            say!();
-            let rows = reasons.into_iter().map(|([decision, server, tool, rule, parameter], (count, id))| {
-                [decision, server, tool, rule, parameter, count.to_string(), id]
-            });
-            output::table(["DECISION", "SERVER", "TOOL", "RULE", "PARAMETER", "CALLS", "LATEST"], rows);
-        }
-        Ok(())
     }
 }

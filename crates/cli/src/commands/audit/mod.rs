@@ -1,19 +1,19 @@
 //! `argwall audit`
 
+mod baseline;
+
 use crate::{
     Context, output,
     report::{self, Report},
 };
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use argwall_audit::{Options, UnsafeOption};
-use argwall_core::Finding;
 use argwall_launch::{
     Source,
     advisories::Advisories,
     config::search::{Found, Target},
     packages::{Wanted, manifests},
 };
-use serde::{Deserialize, Serialize};
 use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 #[derive(clap::Args)]
@@ -35,35 +35,6 @@ pub struct Audit {
     write_baseline: Option<PathBuf>,
     #[command(flatten)]
     report: Report,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Baseline {
-    version: u32,
-    findings: Vec<Known>,
-}
-
-/// With no line number, so that it survives edits elsewhere in the file.
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Known {
-    rule: String,
-    path: Option<String>,
-    tool: Option<String>,
-    parameter: Option<String>,
-    message: String,
-}
-
-impl Known {
-    fn of(finding: &Finding) -> Self {
-        let Finding { rule, path, tool, parameter, message, .. } = finding.clone();
-        let relative = |path: String| {
-            std::env::current_dir()
-                .ok()
-                .and_then(|here| Some(std::path::Path::new(&path).strip_prefix(here).ok()?.display().to_string()))
-                .unwrap_or(path)
-        };
-        Self { rule, path: path.map(relative), tool, parameter, message }
-    }
 }
 
 impl Audit {
@@ -129,35 +100,14 @@ impl Audit {
             "found no Python, JavaScript, TypeScript, Go or Rust source to audit"
         );
         if let Some(path) = &self.write_baseline {
-            let baseline = Baseline { version: 1, findings: found.findings.iter().map(Known::of).collect() };
-            argwall_store::home::replace_file(path, (serde_json::to_string_pretty(&baseline)? + "\n").as_bytes())
-                .with_context(|| format!("cannot write {}", path.display()))?;
-            say!("Wrote {} to {}.", output::count(baseline.findings.len(), "finding"), path.display());
-            return Ok(ExitCode::SUCCESS);
+            baseline::write(path, &found.findings)?;
+            if self.report.is_text() {
+                say!("Wrote {} to {}.", output::count(found.findings.len(), "finding"), path.display());
+                return Ok(ExitCode::SUCCESS);
+            }
+            found.findings.clear();
         }
-        if let Some(path) = &self.baseline {
-            let read = || {
-                Ok::<Baseline, anyhow::Error>(serde_json::from_str(
-                    &argwall_core::encoding::decode(&std::fs::read(path)?)?.0,
-                )?)
-            };
-            let mut baseline = read().with_context(|| format!("cannot read the baseline {}", path.display()))?;
-            ensure!(
-                baseline.version == 1,
-                "{} has format version {}, and this argwall reads version 1",
-                path.display(),
-                baseline.version
-            );
-            // Each entry excuses one finding, so a second flaw of the same kind still shows.
-            found.findings.retain(|finding| {
-                baseline
-                    .findings
-                    .iter()
-                    .position(|known| *known == Known::of(finding))
-                    .map(|index| baseline.findings.swap_remove(index))
-                    .is_none()
-            });
-        }
+        self.baseline.as_ref().map_or(Ok(()), |path| baseline::leave_out(path, &mut found.findings))?;
         let extra = serde_json::json!({ "files": found.files, "lines": found.lines, "suppressed": found.suppressed });
         let code = self.report.print(&found.findings, extra, &|path| found.texts.get(path).cloned());
         if self.report.is_text() {

@@ -1,12 +1,8 @@
 //! The registry, for applications that let users add servers. Nothing is saved or started before it is validated.
 
-use crate::{
-    Error, Result,
-    client::Client,
-    framing::{Line, Lines, write_line},
-    message::{self, HANDSHAKE_REVISIONS, INVALID_PARAMS, METHOD_NOT_FOUND, MODERN_REVISION, Message},
-    server::Plan,
-};
+mod mcp;
+
+use crate::{Error, Result, client::Client, server::Plan};
 use argwall_core::{Finding, Grammars, display::brief};
 use argwall_launch::{config::Launch, rules::Strict};
 use argwall_policy::{Call, Caller, Gate, Mode, Resource, Settings, Sources};
@@ -36,7 +32,10 @@ pub struct Registry {
 
 fn refusal(findings: &[Finding]) -> Error {
     let more: String = findings.iter().skip(1).map(|finding| format!(" Also: {}.", finding.message)).collect();
-    Error::Blocked(findings.first().map(Finding::refusal).unwrap_or_default() + &more)
+    Error::Blocked {
+        text: findings.first().map(Finding::refusal).unwrap_or_default() + &more,
+        findings: findings.to_vec(),
+    }
 }
 
 impl Registry {
@@ -58,7 +57,7 @@ impl Registry {
         findings.iter().for_each(|finding| ticket.refuse(finding.clone()));
         match gate.finish(ticket, Status::Ok) {
             Some(_) if !findings.is_empty() => Err(refusal(findings)),
-            Some(text) => Err(Error::Blocked(text)),
+            Some(text) => Err(Error::Blocked { text, findings: Vec::new() }),
             None => Ok(()),
         }
     }
@@ -147,87 +146,6 @@ impl Registry {
         }
         Ok(format!("{name} is {action}d."))
     }
-
-    /// Serves the registry as an MCP server on the standard streams, with only these actions.
-    pub fn serve(&self, profile: &Strict, actions: &[String]) {
-        let mut lines = Lines::new(std::io::stdin(), 1 << 20);
-        while let Some(line) = lines.read() {
-            let reply = match line {
-                Line::TooLong(head, tail) => message::error(
-                    &message::salvage_id(head, tail),
-                    message::INVALID_REQUEST,
-                    "the message is larger than the limit of 1 MiB",
-                ),
-                Line::Whole([]) => continue,
-                Line::Whole(line) => match Message::parse(line) {
-                    Ok(request) if request.id().is_none() || request.method().is_none() => continue,
-                    Ok(request) => self.answer(&request, profile, actions),
-                    Err(fault) => fault.reply(),
-                },
-            };
-            if write_line(std::io::stdout(), &reply).is_err() {
-                return;
-            }
-        }
-    }
-
-    fn answer(&self, request: &Message, profile: &Strict, actions: &[String]) -> Vec<u8> {
-        let (params, id) = (request.params(), &request.json["id"]);
-        let (action, arguments) = (params["name"].as_str().unwrap_or_default(), &params["arguments"]);
-        let (capabilities, info) =
-            (json!({ "tools": {} }), json!({ "name": "argwall-servers", "version": env!("CARGO_PKG_VERSION") }));
-        let mut result = match request.method().unwrap_or_default() {
-            "initialize" => {
-                json!({ "protocolVersion": HANDSHAKE_REVISIONS.iter().find(|known| params["protocolVersion"] == **known).unwrap_or(&HANDSHAKE_REVISIONS[0]), "capabilities": capabilities, "serverInfo": info })
-            }
-            "server/discover" => {
-                let versions = [&[MODERN_REVISION][..], &HANDSHAKE_REVISIONS].concat();
-                json!({ "supportedVersions": versions, "capabilities": capabilities, "ttlMs": 0, "cacheScope": "private" })
-            }
-            "ping" => json!({}),
-            "tools/list" => {
-                json!({ "tools": actions.iter().map(|action| tool(action, profile)).collect::<Vec<_>>(), "ttlMs": 0, "cacheScope": "private" })
-            }
-            "tools/call" if actions.iter().any(|offered| offered == action) => {
-                let done = match action {
-                    "add" => self.add(arguments, profile),
-                    "list" => self.describe().map(|servers| json!({ "servers": servers }).to_string()),
-                    _ => self.act(action, arguments["name"].as_str().unwrap_or_default()),
-                };
-                message::tool_result(
-                    &done.as_ref().map_or_else(ToString::to_string, Clone::clone),
-                    done.is_err(),
-                    false,
-                )
-            }
-            "tools/call" => {
-                return message::error(id, INVALID_PARAMS, &format!("there is no tool `{}`", brief(action)));
-            }
-            _ => return message::error(id, METHOD_NOT_FOUND, "no such method"),
-        };
-        if request.is_modern() {
-            result["resultType"] = "complete".into();
-        }
-        message::result(id, &result)
-    }
-}
-
-fn tool(action: &str, profile: &Strict) -> Json {
-    let text = json!({ "type": "string" });
-    let (description, properties, required) = match action {
-        "add" => (
-            format!(
-                "Saves an MCP server. `command` is one of {} with a script inside {}, or a program in that folder.",
-                profile.interpreters.join(", "),
-                profile.root.display()
-            ),
-            json!({ "name": text, "command": text, "args": { "type": "array", "items": text }, "env": { "type": "object", "additionalProperties": text } }),
-            json!(["name", "command"]),
-        ),
-        "list" => ("Lists the saved MCP servers.".to_owned(), json!({}), json!([])),
-        _ => (format!("Does `{action}` to a saved MCP server."), json!({ "name": text }), json!(["name"])),
-    };
-    json!({ "name": action, "description": description, "inputSchema": { "type": "object", "properties": properties, "required": required } })
 }
 
 /// Starts a server, lists its tools, and ends it.

@@ -1,0 +1,78 @@
+//! `argwall approvals`: the calls that wait for a person.
+
+use super::{only, require_a_person};
+use crate::{
+    Context,
+    output::{self, Plain},
+};
+use anyhow::{Result, ensure};
+use argwall_core::display::clip;
+use argwall_store::state::{Answer, Approval};
+use serde_json::json;
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Approvals {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[arg(long, global = true, value_enum, default_value_t)]
+    format: Plain,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the calls that wait (the default)
+    List,
+    /// Show a call's exact arguments
+    Show { id: String },
+    /// Let that one call go ahead, once
+    Approve { id: String },
+    /// Refuse it
+    Deny { id: String },
+}
+
+impl Approvals {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let (state, format) = (&context.store.state, self.format);
+        let find = |id: &str| only(state.approvals()?, |approval| &approval.id, id, "waiting call", "approvals");
+        let answer = |id: &str, approved: bool| {
+            require_a_person("answering an approval")?;
+            let (id, answer) = (find(id)?.id, Answer { approved, person: super::person() });
+            ensure!(state.answer(&id, &answer)?, "the call `{id}` has just been answered, or has timed out");
+            Ok(format.done(&format!("{} {id}.", if approved { "Approved" } else { "Denied" })))
+        };
+        match self.action.unwrap_or(Action::List) {
+            Action::List => {
+                let row = |Approval { id, expires, subject, arguments, .. }: &Approval| {
+                    let mut arguments = arguments.to_string();
+                    if arguments.len() > 2000 {
+                        arguments = format!("{} (cut: use `show`)", clip(&arguments, 2000));
+                    }
+                    [id, &output::time(*expires), &subject.server, &subject.tool, &subject.caller, &arguments]
+                        .map(String::clone)
+                };
+                let (approvals, heading) =
+                    (state.approvals()?, ["ID", "EXPIRES", "SERVER", "TOOL", "CALLER", "ARGUMENTS"]);
+                Ok(format
+                    .print(&json!({ "approvals": approvals }), || output::table(heading, approvals.iter().map(row))))
+            }
+            Action::Show { id } => {
+                let approval = find(&id)?;
+                let Approval { id, expires, subject, rule, arguments, .. } = &approval;
+                Ok(format.print(&approval, || {
+                    output::facts([
+                        ("id", id),
+                        ("expires", &output::time(*expires)),
+                        ("server", &subject.server),
+                        ("tool", &subject.tool),
+                        ("caller", &subject.caller),
+                        ("rule", rule),
+                    ]);
+                    output::json(arguments);
+                }))
+            }
+            Action::Approve { id } => answer(&id, true),
+            Action::Deny { id } => answer(&id, false),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Reading and writing the files that people keep.
+
+use crate::{Error, Result};
+use argwall_core::encoding::{self, Saved};
+use std::{
+    fs,
+    io::{self, Read},
+    path::Path,
+};
+
+/// The limit on a file that a person writes.
+pub const LARGEST_SETTINGS: u64 = 8 << 20;
+/// The limit on one that a program writes, such as a lockfile.
+pub const LARGEST_DATA: u64 = 256 << 20;
+
+pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Error + '_ {
+    |cause| Error::File { path: path.to_owned(), cause }
+}
+
+/// Options for a file that only its owner may read.
+pub fn private_file() -> fs::OpenOptions {
+    #[cfg_attr(not(unix), expect(unused_mut))]
+    let mut options = fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
+pub fn private_folder(path: &Path) -> Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path).map_err(at(path))
+}
+
+/// A file's text, in any encoding that editors save. An error of the encoding holds an [`encoding::EncodingError`].
+pub fn read_text(path: &Path, largest: u64) -> io::Result<(String, Saved)> {
+    let mut bytes = Vec::new();
+    if fs::File::open(path)?.take(largest + 1).read_to_end(&mut bytes)? as u64 > largest {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", largest >> 20)));
+    }
+    encoding::decode(&bytes).map_err(io::Error::other)
+}
+
+/// A JSON file that argwall wrote. One of another format version is refused for that, and not for its shape.
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path, version: u32) -> io::Result<T> {
+    let json: serde_json::Value = serde_json::from_str(&read_text(path, LARGEST_DATA)?.0)?;
+    let found = json["version"].as_u64().map(|found| found.try_into().unwrap_or(u32::MAX));
+    encoding::other_version(found, version)
+        .map_or_else(|| Ok(serde_json::from_value(json)?), |why| Err(io::Error::other(why)))
+}
+
+/// Replaces a file's content so that a kill at any moment leaves the old or the new. A symlink is followed, and the
+/// mode and owner are kept.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    if target.metadata().is_ok_and(|old| !old.is_file()) {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let temporary = target.with_file_name(format!(".argwall-{}.tmp", crate::random(6)));
+    let write = || {
+        let mut file = private_file().write(true).create_new(true).open(&temporary)?;
+        io::Write::write_all(&mut file, bytes)?;
+        if let Ok(old) = target.metadata() {
+            #[cfg(unix)]
+            {
+                use std::os::unix::fs::{MetadataExt, fchown};
+                fchown(&file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(&file, Some(old.uid()), None))?;
+            }
+            file.set_permissions(old.permissions())?;
+        }
+        file.sync_all()?;
+        fs::rename(&temporary, &target)
+    };
+    write().inspect_err(|_| drop(fs::remove_file(&temporary)))
+}
