@@ -1,26 +1,17 @@
 //! `argwall approvals`: the calls that wait for a person.
 
 use super::{only, require_a_person};
-use crate::{
-    Context,
-    output::{self, Plain},
-};
+use crate::{Context, output};
 use anyhow::{Result, ensure};
 use argwall_core::display::clip;
 use argwall_store::state::{Answer, Approval};
 use serde_json::json;
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Approvals {
-    #[command(subcommand)]
-    action: Option<Action>,
-    #[arg(long, global = true, value_enum, default_value_t)]
-    format: Plain,
-}
+pub type Approvals = super::Family<Action>;
 
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// List the calls that wait (the default)
     List,
     /// Show a call's exact arguments

@@ -1,24 +1,15 @@
 //! `argwall definitions`: tool definitions that have changed since their first use.
 
 use super::require_a_person;
-use crate::{
-    Context,
-    output::{self, Plain},
-};
+use crate::{Context, output};
 use anyhow::{Result, ensure};
 use serde_json::json;
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Definitions {
-    #[command(subcommand)]
-    action: Option<Action>,
-    #[arg(long, global = true, value_enum, default_value_t)]
-    format: Plain,
-}
+pub type Definitions = super::Family<Action>;
 
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// Show each changed definition as a diff (the default)
     List,
     /// Pin a server's new definitions, or one tool's

@@ -22,6 +22,14 @@ pub mod servers;
 
 use anyhow::{Result, bail};
 
+#[derive(clap::Args)]
+pub struct Family<Action: clap::Subcommand> {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[arg(long, global = true, value_enum, default_value_t)]
+    format: crate::output::Plain,
+}
+
 /// An agent with a shell tool must not approve, allow or release for itself.
 fn require_a_person(action: &str) -> Result<()> {
     if argwall_confine::inside_guarded_tree() {

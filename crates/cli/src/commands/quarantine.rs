@@ -1,25 +1,16 @@
 //! `argwall quarantine`: the tools that are revoked for a caller.
 
 use super::{only, require_a_person};
-use crate::{
-    Context,
-    output::{self, Plain},
-};
+use crate::{Context, output};
 use anyhow::Result;
 use argwall_store::state;
 use serde_json::json;
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Quarantine {
-    #[command(subcommand)]
-    action: Option<Action>,
-    #[arg(long, global = true, value_enum, default_value_t)]
-    format: Plain,
-}
+pub type Quarantine = super::Family<Action>;
 
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// List the tools that are revoked (the default)
     List,
     /// Show one quarantine
