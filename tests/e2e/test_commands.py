@@ -124,3 +124,39 @@ def test_learning_adds_up_and_leaves_an_edited_file_alone(world):
     assert "not the policy of `true`" in world.run("learn", "--out", policy, "--", "true", code=2).stderr
     policy.write_text(edited := policy.read_text() + "default: DENY\n")
     assert "edited since" in world.run(*learn, code=2).stderr and policy.read_text() == edited
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words", "cause"),
+    [
+        ("p.yaml", "policy:\n  - id: a\n    effect: ALLOW\n    resources:\n", "policy check p.yaml", "no value"),
+        ("p.yaml", "programs:\n#  git: {}\n", "policy check p.yaml", "no value"),
+        ("p.yaml", "default: DENY\n---\ndefault: ALLOW\n", "policy check p.yaml", "more than one YAML document"),
+        ("p.yaml", "<<<<<<< ours\ndefault: DENY\n=======\n", "policy check p.yaml", "merge conflict"),
+        (".mcp.json", "{\n<<<<<<< ours\n}", "check", "merge conflict"),
+        ("../state/policy.yml", "default: DENY", "run -- true", "name it policy.yaml"),
+        ("../state/grammars/a.toml", 'names = ["a"]\nstyle =', "explain -- a", "faulty: line 2"),
+        ("uv.lock", "", "check", "it is empty"),
+        ("osv/a.JSON", "", "check --advisories osv", "it is empty"),
+        ("values.txt", "\n", "probe --payloads values.txt -- true", "empty"),
+    ],
+)
+def test_a_damaged_file_never_passes_in_silence(world, name, text, words, cause):
+    world.write(name, text)
+    done = world.run(*words.split(), code=None)
+    assert done.returncode != 0 and cause in done.stdout + done.stderr
+
+
+def test_what_other_programs_leave_in_files_changes_nothing(world):
+    world.write(world.home / "grammars/._a.toml", b"\0\5")
+    world.write("my list.txt", "flask\n\ufeffmcp-server-git==2025.11.25\n")
+    report = world.json("check", world.write("requirements.txt", '-r "my list.txt"'), code=1)
+    assert {finding["rule"] for finding in report["findings"]} == {"advisory"}
+
+
+def test_a_folders_own_lock_file_is_used(world):
+    config = world.write("project/.mcp.json", {"mcpServers": {"a": {"command": "one"}}})
+    world.run("check", ".", "--write-lock", cwd=config.parent)
+    world.run("check", "project")
+    config.write_text(config.read_text().replace("one", "two"))
+    assert "lock-changed-entry" in world.run("check", "project", code=1).stdout

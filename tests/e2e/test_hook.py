@@ -70,3 +70,14 @@ def test_protect_installs_and_removes_it(world):
     assert "argwall hook" in group["hooks"][0]["command"]
     world.run("unprotect", "--yes")
     assert settings.read_bytes() == original
+
+
+def test_a_server_that_the_client_does_not_name_goes_by_its_command_or_host(world):
+    world.policy("servers: {notes: {default: DENY}, mcp.example.com: {default: DENY}}")
+    event = {"hook_event_name": "beforeMCPExecution", "tool_name": "t", "tool_input": "{}"}
+    for server, permission in (
+        ({"command": "python3 notes.py"}, "deny"),
+        ({"url": "https://mcp.example.com/mcp"}, "deny"),
+        ({"command": "python3 other.py"}, "allow"),
+    ):
+        assert json.loads(world.run("hook", input=json.dumps(event | server)).stdout)["permission"] == permission

@@ -162,3 +162,24 @@ def test_learn_and_then_the_same_use(world, name):
         "Permission denied"
         in world.run("run", "--name", "s", "--policy", policy, "--", "sh", "-c", f"read line < {key}", code=2).stderr
     )
+
+
+def test_ordinary_work_under_a_preset(world):
+    world.repository()
+    world.write(world.user / ".gitconfig", "[user]\nname = A\nemail = a@example.com\n")
+    copies = "mkdir d && chmod 2775 d && touch -d 2001-01-01 d/f && cp -a d e && stat -c %a e && date -r e/f +%Y"
+    tools = {"commit": "git commit -qam x && git log -1 --format=%an", "copy": copies, "set": "git config a.b c 2>&1"}
+    session = world.guarded(
+        world.toolbox(**{name: {"shell": text} for name, text in tools.items()}), "--sandbox", "offline"
+    )
+    assert [session.call(tool) for tool in ("commit", "copy")] == ["A\n", "2775\n2001\n"]
+    assert "error" in session.call("set") and f"read-only: {world.work}/.git/config" in session.stderr
+
+
+def test_shared_memory_is_learned(world):
+    server = world.toolbox(lock={"argv": ["sh", "-c", "python3 -c 'import multiprocessing as m; m.Lock()' 2>&1"]})
+    confined = world.guarded(server, "--sandbox", "offline")
+    assert "PermissionError" in confined.call("lock") and "multiprocessing" not in confined.stderr
+    learning = world.bare([ARGWALL, "learn", "--out", "learned.yaml", "--", *server])
+    assert learning.call("lock") == "" and learning.close() == 0
+    assert world.guarded(server, "--policy", "learned.yaml").call("lock") == ""

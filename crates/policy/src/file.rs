@@ -3,12 +3,20 @@
 use crate::{
     rules::Condition,
     units::{Bytes, Host, Parsed, Resources, Whole},
+    yaml::stated,
 };
-use schemars::JsonSchema;
+use schemars::{JsonSchema, transform::RecursiveTransform};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 pub const VERSION: u32 = 1;
+
+/// An editor would offer it, and a key is better left out.
+fn without_null_default(schema: &mut schemars::Schema) {
+    if schema.get("default").is_some_and(serde_json::Value::is_null) {
+        schema.remove("default");
+    }
+}
 
 /// An argwall policy. Under `servers`, the same keys hold for one server.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -20,6 +28,7 @@ pub struct Section {
     /// Rules on calls. DENY beats APPROVE beats ALLOW.
     pub policy: Vec<Rule>,
     /// What happens to a call that no rule matches. ALLOW if not given.
+    #[serde(default, deserialize_with = "stated")]
     pub default: Option<Effect>,
     /// The permissions that each role grants.
     pub roles: BTreeMap<String, Vec<String>>,
@@ -35,6 +44,7 @@ pub struct Section {
     /// Check every tool's arguments against its own schema.
     pub validate: Option<bool>,
     /// The only programs that may start, by name.
+    #[serde(default, deserialize_with = "stated")]
     pub programs: Option<BTreeMap<String, Option<Program>>>,
     /// What callers may do although the guard would refuse it. `argwall allow` adds these.
     pub exceptions: Vec<Exception>,
@@ -43,6 +53,7 @@ pub struct Section {
     pub approval: Option<Approval>,
     pub alerts: Option<Alerts>,
     pub log: Option<Log>,
+    #[serde(default, deserialize_with = "stated")]
     pub sandbox: Option<Sandbox>,
     /// Sections for single servers, by name.
     pub servers: BTreeMap<String, Section>,
@@ -75,19 +86,25 @@ pub struct Rule {
     pub id: String,
     pub effect: Effect,
     /// `mcp:tool:NAME`, `mcp:prompt:NAME` or `mcp:resource:URI`, with `*` for any text. Everything, if not given.
+    #[serde(default, deserialize_with = "stated")]
     pub resources: Option<Vec<Parsed<Resources>>>,
     /// Values that the caller's context must have: one, or a list to choose from.
-    #[serde(default)]
-    pub conditions: BTreeMap<String, serde_json::Value>,
+    #[serde(default, deserialize_with = "stated")]
+    pub conditions: Option<BTreeMap<String, serde_json::Value>>,
     /// A CEL expression over `args`, `caller`, `context`, `time`, `server`, `tool` and `risk`.
+    #[serde(default, deserialize_with = "stated")]
     pub when: Option<Parsed<Arc<Condition>>>,
     /// The caller has one of these roles.
+    #[serde(default, deserialize_with = "stated")]
     pub roles: Option<Vec<String>>,
     /// The tool's risk is this or higher.
+    #[serde(default, deserialize_with = "stated")]
     pub risk: Option<Risk>,
     /// The time is inside this window.
+    #[serde(default, deserialize_with = "stated")]
     pub during: Option<Window>,
     /// The time is outside this window.
+    #[serde(default, deserialize_with = "stated")]
     pub outside: Option<Window>,
     /// What to tell the caller.
     pub reason: Option<String>,
@@ -169,18 +186,21 @@ pub enum Type {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Parameter {
-    #[serde(rename = "as")]
+    #[serde(rename = "as", default, deserialize_with = "stated")]
     pub kind: Option<Type>,
     /// For a path: the folders that it must lie in, after symlinks. The working folder, if not given.
     pub within: Option<Vec<PathBuf>>,
     /// For a URL. http and https, if not given.
+    #[serde(default, deserialize_with = "stated")]
     pub schemes: Option<Vec<String>>,
     /// For a URL. `*` stands for any text.
+    #[serde(default, deserialize_with = "stated")]
     pub hosts: Option<Vec<String>>,
     /// The only values that it may have.
-    #[serde(rename = "enum", alias = "values")]
+    #[serde(rename = "enum", alias = "values", default, deserialize_with = "stated")]
     pub choices: Option<Vec<serde_json::Value>>,
     /// A regular expression that the whole value must match.
+    #[serde(default, deserialize_with = "stated")]
     pub pattern: Option<Parsed<Whole>>,
 }
 
@@ -188,10 +208,12 @@ pub struct Parameter {
 #[serde(deny_unknown_fields)]
 pub struct Program {
     /// The only options that it may get from a caller. Those that its grammar calls harmless, if not given.
+    #[serde(default, deserialize_with = "stated")]
     pub options: Option<Vec<String>>,
     /// Its file. Found in PATH when the policy is read, if not given.
     pub path: Option<PathBuf>,
     /// The SHA-256 of that file.
+    #[serde(default, deserialize_with = "stated")]
     pub sha256: Option<String>,
 }
 
@@ -268,6 +290,8 @@ pub enum Part {
 
 impl Section {
     pub fn schema() -> serde_json::Value {
-        schemars::schema_for!(Section).to_value()
+        let settings =
+            schemars::generate::SchemaSettings::default().with_transform(RecursiveTransform(without_null_default));
+        settings.into_generator().into_root_schema_for::<Section>().to_value()
     }
 }

@@ -83,6 +83,10 @@ impl Sources {
         machine.map_or(Ok(()), |path| check_owner(path))?;
         let system: Vec<&PathBuf> = machine.into_iter().chain(&self.added).collect();
         let user = Some(&self.user).filter(|path| self.named || present(path));
+        let misnamed = self.user.with_extension("yml");
+        if user.is_none() && present(&misnamed) {
+            return Err(Error::new(&misnamed, "this policy would not be read; name it policy.yaml"));
+        }
         let layers = system.iter().copied().chain(user).map(|path| Section::parse(path, &read_text(path)?.0));
         Ok(Policy { layers: layers.collect::<Result<_, _>>()?, system: system.len() })
     }

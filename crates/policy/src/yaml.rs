@@ -41,11 +41,16 @@ fn deserialise<T: DeserializeOwned + Default>(path: &Path, text: &str) -> Result
     parsed.map(Option::unwrap_or_default).map_err(|error| {
         let full = error.to_string();
         let message = full.rsplit_once(" at line ").map_or(full.as_str(), |(message, _)| message).to_owned();
+        let message = if message.contains("from_str_multiple") {
+            "it holds more than one YAML document".to_owned()
+        } else {
+            message
+        };
         let line = error.location().map(|at| at.line() as usize);
         Error {
             path: path.to_owned(),
             line,
-            suggestion: suggest(&message).or_else(|| encoding::unseen_cause(text)),
+            suggestion: suggest(&message).or_else(|| encoding::likely_cause(text)),
             message,
         }
     })
@@ -62,4 +67,10 @@ fn suggest(message: &str) -> Option<String> {
         .map(|word| (word, strsim::jaro_winkler(&word.to_lowercase(), &unknown)))
         .min_by(|a, b| b.1.total_cmp(&a.1))?;
     (likeness > 0.7).then(|| format!("Did you mean `{nearest}`?"))
+}
+
+/// For a key that restricts something. Left with no value, as by a commented-out list, it must not mean "anything".
+pub fn stated<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    let value = Option::deserialize(deserializer)?;
+    value.map(Some).ok_or_else(|| serde::de::Error::custom("a key has no value; give it one, or remove the key"))
 }

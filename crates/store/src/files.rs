@@ -74,3 +74,9 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     };
     write().inspect_err(|_| drop(fs::remove_file(&temporary)))
 }
+
+/// Whether a file in a folder of data has this ending. Editors and macOS leave hidden ones beside the real ones.
+pub fn has_ending(path: &Path, ending: &str) -> bool {
+    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    !is_hidden && path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending))
+}

@@ -2,7 +2,7 @@
 
 use crate::{
     Error, Result,
-    files::{LARGEST_SETTINGS, at, private_folder, read_text},
+    files::{LARGEST_SETTINGS, at, has_ending, private_folder, read_text},
 };
 use argwall_core::Grammars;
 use std::{
@@ -52,8 +52,7 @@ impl Home {
     pub fn grammars(&self) -> Result<Grammars> {
         let mut grammars = Grammars::default();
         let entries = fs::read_dir(self.0.join("grammars")).into_iter().flatten().flatten();
-        let mut paths: Vec<_> =
-            entries.map(|entry| entry.path()).filter(|p| p.extension().is_some_and(|e| e == "toml")).collect();
+        let mut paths: Vec<_> = entries.map(|entry| entry.path()).filter(|path| has_ending(path, "toml")).collect();
         paths.sort();
         for path in paths {
             let (text, _) = read_text(&path, LARGEST_SETTINGS).map_err(at(&path))?;

@@ -40,7 +40,7 @@ pub struct Check {
     /// A newer OSV export: a JSON file, a folder of them, or a zip file
     #[arg(long, value_name = "PATH")]
     advisories: Vec<PathBuf>,
-    /// Fail on an entry that this lock file does not hold [default: argwall.lock, if it is there]
+    /// Fail on an entry that this lock file does not hold [default: argwall.lock, in the one folder given or here]
     #[arg(long, value_name = "FILE")]
     lock: Option<PathBuf>,
     /// Approve the entries as they are, by writing the lock file
@@ -72,7 +72,10 @@ impl Check {
         if examined == 0 && findings.is_empty() {
             bail!("found no client config, lockfile or installed package to check");
         }
-        let lock_file = self.lock.clone().unwrap_or(lock::DEFAULT_NAME.into());
+        let is_there = |path: &PathBuf| path.symlink_metadata().is_ok();
+        let inside =
+            if let [folder] = &self.paths[..] { Some(folder.join(lock::DEFAULT_NAME)).filter(is_there) } else { None };
+        let lock_file = self.lock.clone().or(inside).unwrap_or(lock::DEFAULT_NAME.into());
         // A project's lock is shared, so the configs in one person's home are no part of it.
         let here = std::env::current_dir()?;
         let is_own = |server: &&check::Server| {
@@ -82,7 +85,7 @@ impl Check {
         if self.write_lock {
             super::require_a_person("approving launch entries")?;
             lock::write(&lock_file, &locked)?;
-        } else if self.lock.is_some() || lock_file.exists() {
+        } else if self.lock.is_some() || is_there(&lock_file) {
             findings.extend(lock::compare(&lock_file, &locked)?);
         }
         let extra = serde_json::json!({ "servers": servers, "advisories": { "count": advisories.count, "date": advisories.date } });

@@ -123,11 +123,12 @@ impl Probe {
             read_text(path, LARGEST_SETTINGS).with_context(|| format!("cannot read {}", path.display()))
         };
         let (payloads, _) = self.payloads.as_ref().map(read).transpose()?.unwrap_or_default();
+        ensure!(self.payloads.is_none() || !payloads.trim().is_empty(), "the file of payloads is empty");
         let policy = self.emit_policy.clone().map(|path| Generated { path, command: "probe" });
         policy.as_ref().map(Generated::read).transpose()?;
         let probe = probe::Probe {
             setup: self.setup()?,
-            payloads: payloads.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect(),
+            payloads: payloads.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).map(str::to_owned).collect(),
             techniques: if self.check.is_empty() { vec![INJECTION, TRAVERSAL] } else { self.check.clone() },
             timeout: self.timeout,
             grammars: Arc::new(context.home.grammars()?),

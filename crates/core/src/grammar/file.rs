@@ -5,7 +5,7 @@ use super::{
     kind::{Custom, KindFile, Kinds},
     option::OptionsFile,
 };
-use crate::Rule;
+use crate::{Rule, encoding};
 use serde::Deserialize;
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -103,7 +103,11 @@ impl Grammar {
     }
 
     fn build(file: &str, text: &str) -> Result<Self, String> {
-        let top: CommandFile = toml::from_str(text).map_err(|error| error.to_string())?;
+        let top: CommandFile = toml::from_str(text).map_err(|error| {
+            let (line, _) = encoding::position(text, error.span().map_or(0, |span| span.start));
+            let likely = encoding::likely_cause(text).map(|cause| format!(". {cause}")).unwrap_or_default();
+            format!("line {line}: {}{likely}", error.message().trim_end())
+        })?;
         if top.names.is_empty() {
             return Err("it has no `names`".to_owned());
         }

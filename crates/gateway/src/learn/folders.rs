@@ -12,6 +12,8 @@ const SHARED: [&str; 9] =
 /// Folders of keys, where one file's use says nothing for the next.
 const KEYS: [&str; 6] = [".ssh", ".aws", ".gnupg", ".kube", ".docker", ".azure"];
 
+const SHARED_MEMORY: &str = "/dev/shm";
+
 pub(super) struct Folders {
     pub workspace: PathBuf,
     pub cache: PathBuf,
@@ -75,6 +77,10 @@ impl Folders {
         let provided: BTreeSet<PathBuf> = runtime.read.iter().filter_map(|path| path.canonicalize().ok()).collect();
         let (mut read, mut write) = (BTreeSet::new(), BTreeSet::new());
         for (path, &written) in files {
+            // Semaphores and shared memory have new names each time.
+            if written && path.starts_with(SHARED_MEMORY) {
+                write.insert(SHARED_MEMORY.into());
+            }
             let is_part = |start: &str| path.iter().any(|name| name.to_string_lossy().starts_with(start));
             let is_own = path.starts_with(&self.cache)
                 || is_part("argwall-private-")

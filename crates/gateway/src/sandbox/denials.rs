@@ -16,6 +16,8 @@ pub(super) struct Denials {
     /// A package runner is at work, and nothing that it fetched has started yet. Until then it may reach its registry.
     fetching: AtomicBool,
     cache: PathBuf,
+    /// A policy cannot widen a preset.
+    has_preset: bool,
     sandbox: OnceLock<(Sandbox, PathBuf)>,
     pub proxy: OnceLock<std::net::SocketAddr>,
 }
@@ -28,13 +30,19 @@ pub(super) fn report(guard: &Guard, what: &str, fix: &str, connection: Option<St
     });
 }
 
-pub(super) fn network_fix(to: &str) -> String {
-    format!("To allow it, add under `sandbox`: network: [\"{to}\"]")
-}
-
 impl Denials {
-    pub fn new(fetching: bool, cache: PathBuf) -> Self {
-        Self { fetching: fetching.into(), cache, sandbox: OnceLock::new(), proxy: OnceLock::new() }
+    pub fn new(fetching: bool, cache: PathBuf, has_preset: bool) -> Self {
+        Self { fetching: fetching.into(), cache, has_preset, sandbox: OnceLock::new(), proxy: OnceLock::new() }
+    }
+
+    /// How to allow what was denied. `item` goes in the list `key`.
+    pub fn fix(&self, key: &str, item: impl std::fmt::Display) -> String {
+        let how = if self.has_preset { "use a policy in place of `--sandbox`, with this" } else { "add" };
+        format!("To allow it, {how} under `sandbox`: {key}: [{item}]")
+    }
+
+    pub fn network_fix(&self, to: impl std::fmt::Display) -> String {
+        self.fix("network", format!("\"{to}\""))
     }
 
     pub fn is_fetching(&self) -> bool {
@@ -63,15 +71,22 @@ impl Observer for Denials {
         self.fetching.store(false, Ordering::SeqCst);
         // The kernel tells only a privileged process what Landlock denied, but the server's own error names the file.
         let Some((sandbox, folder)) = self.sandbox.get() else { return };
-        let Some(at) = [&b"ermission denied"[..], b"EACCES"].iter().find_map(|sign| memchr::memmem::find(line, sign))
-        else {
-            return;
-        };
+        let find = |signs: &[&str]| signs.iter().find_map(|sign| memchr::memmem::find(line, sign.as_bytes()));
+        if !sandbox.protect.is_empty() && find(&["esource busy", "EBUSY", "ead-only file system", "EROFS"]).is_some() {
+            let names: Vec<_> = sandbox.protect.iter().map(|path| path.display().to_string()).collect();
+            guard.warn(&format!("sandbox: these files run code later, so they are read-only: {}", names.join(", ")));
+        }
+        let Some(at) = find(&["ermission denied", "EACCES"]) else { return };
         let near = String::from_utf8_lossy(&line[at.saturating_sub(300)..line.len().min(at + 400)]);
+        // A stack trace names the server's own code, each file with its line.
+        let is_code = |word: &&str| {
+            word.contains("js:")
+                || ["\\\", line", "\", line"].iter().any(|line| near.contains(&format!("{word}{line}")))
+        };
         let paths = near
             .split(['\'', '"', ' ', '\\', ','])
             .map(|word| word.trim_end_matches(':'))
-            .filter(|word| word.starts_with(['/', '.']) && word.len() > 2);
+            .filter(|word| word.starts_with(['/', '.']) && word.len() > 2 && !is_code(word));
         let within = |path: &Path, roots: &[PathBuf]| roots.iter().any(|root| path.starts_with(root));
         if let Some(path) = paths
             .filter_map(|path| argwall_confine::real_path(&folder.join(path)))
@@ -81,7 +96,7 @@ impl Observer for Denials {
             let target = if path.exists() { &path } else { path.parent().unwrap_or(&path) };
             let what =
                 format!("the server was denied {}, which is not listed under `{key}`", brief(&path.to_string_lossy()));
-            report(guard, &what, &format!("To allow it, add under `sandbox`: {key}: [{}]", target.display()), None);
+            report(guard, &what, &self.fix(key, target.display()), None);
         }
     }
 
@@ -92,12 +107,9 @@ impl Observer for Denials {
                     ticket.add_connection(to.to_string(), Decision::Allow)
                 });
             }
-            Event::Denied(Denial::Address(to)) => report(
-                guard,
-                &format!("a connection to {to} was denied"),
-                &network_fix(&to.to_string()),
-                Some(to.to_string()),
-            ),
+            Event::Denied(Denial::Address(to)) => {
+                report(guard, &format!("a connection to {to} was denied"), &self.network_fix(to), Some(to.to_string()))
+            }
             // The C library tries this at every look-up of a user or a host.
             Event::Denied(Denial::UnixSocket(path)) if path.contains("nscd") || path.contains("userdb") => {}
             Event::Denied(Denial::UnixSocket(path)) => report(
@@ -115,7 +127,7 @@ impl Observer for Denials {
             Event::Denied(Denial::Metadata(path)) => {
                 let what =
                     format!("a change to the mode, owner or times of {} was denied", brief(&path.to_string_lossy()));
-                report(guard, &what, &format!("To allow it, add under `sandbox`: write: [{}]", path.display()), None);
+                report(guard, &what, &self.fix("write", path.display()), None);
             }
             Event::Connected(_) | Event::File { .. } => {}
         }

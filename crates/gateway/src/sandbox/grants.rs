@@ -16,12 +16,16 @@ use std::{
 
 pub const PRESETS: [&str; 3] = ["workspace", "read-only", "offline"];
 
+const GIT_SETTINGS: [&str; 4] =
+    ["~/.gitconfig", "~/.config/git/config", "~/.config/git/ignore", "~/.config/git/attributes"];
+
 /// A sandbox for use with no policy file. It keeps the launch entry's variables, since nothing else could name them.
 pub fn preset(name: &str) -> Sandbox {
     let here = || vec![PathBuf::from(".")];
     let anywhere = Host::from_text("*").map(|value| Parsed { value, text: "*".to_owned() });
     Sandbox {
-        read: here(),
+        // git stops if it finds its settings and cannot read them.
+        read: here().into_iter().chain(GIT_SETTINGS.map(PathBuf::from)).collect(),
         write: if name == "read-only" { Vec::new() } else { here() },
         network: anywhere.into_iter().filter(|_| name == "workspace").collect(),
         env: vec!["*".to_owned()],

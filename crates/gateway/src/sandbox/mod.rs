@@ -154,7 +154,7 @@ impl Enclosure {
         }
         let hosts =
             wanted.as_ref().map(|wanted| wanted.network.iter().map(|host| host.value.clone()).collect::<Vec<_>>());
-        let denials = Arc::new(denials::Denials::new(runtime.fetches, cache.clone()));
+        let denials = Arc::new(denials::Denials::new(runtime.fetches, cache.clone(), plan.sandbox.is_some()));
         let needs_proxy = runtime.fetches || hosts.as_ref().is_none_or(|hosts| !hosts.is_empty());
         let proxy = needs_proxy.then(|| proxy::Proxy::start(hosts.clone(), denials.clone(), guard)).transpose()?;
         let mut set =

@@ -1,6 +1,6 @@
 //! The HTTP proxy through which a confined server reaches the hosts that are listed.
 
-use super::denials::{Denials, network_fix, report};
+use super::denials::{Denials, report};
 use crate::{Result, failed, guard::Guard};
 use argwall_core::{display::brief, glob};
 use argwall_policy::units::Host;
@@ -134,7 +134,7 @@ impl Route {
         let addresses = match self.addresses(name, port) {
             Ok(addresses) => addresses,
             Err((what, entry)) => {
-                report(&guard, &what, &network_fix(&entry), Some(to));
+                report(&guard, &what, &self.denials.network_fix(entry), Some(to));
                 let body = format!("Blocked by argwall (sandbox): {what}.\n");
                 return client.write_all(
                     format!(

@@ -86,6 +86,7 @@ pub(super) struct Caller {
     pub roles: Vec<String>,
     pub context: BTreeMap<String, String>,
     /// The only servers that it may use.
+    #[serde(deserialize_with = "argwall_policy::yaml::stated")]
     pub servers: Option<Vec<String>>,
     #[serde(skip)]
     pub key: Option<String>,

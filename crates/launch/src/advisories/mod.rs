@@ -7,7 +7,7 @@ use crate::{
     packages::{Ecosystem, Package, Wanted},
 };
 use argwall_core::{Finding, Severity, display::brief, secrets::mask};
-use argwall_store::files::{LARGEST_DATA, read_text};
+use argwall_store::files::{LARGEST_DATA, has_ending, read_text};
 use osv::{Affected, Record};
 use serde_json::Value as Json;
 use std::{collections::HashMap, io::Read, path::Path, sync::Arc};
@@ -90,20 +90,18 @@ impl Advisories {
             let inner = crate::config::clients::expand(path, "*").into_iter();
             return inner
                 .filter(|inner| {
-                    (inner.is_dir() && !inner.is_symlink()) || inner.extension().is_some_and(|end| end == "json")
+                    (inner.is_dir() && !inner.is_symlink()) || has_ending(inner, "json") || has_ending(inner, "zip")
                 })
                 .try_for_each(|inner| self.add_path(&inner));
         }
         let mut read = || -> Result<(), Box<dyn std::error::Error>> {
-            if path.extension().is_none_or(|end| end != "zip") {
+            if !has_ending(path, "zip") {
                 return Ok(self.add_json(&read_text(path, LARGEST_DATA)?.0)?);
             }
             let mut archive = zip::ZipArchive::new(std::io::BufReader::new(std::fs::File::open(path)?))?;
             for index in 0..archive.len() {
                 let (file, mut bytes) = (archive.by_index(index)?, Vec::new());
-                // macOS adds a `._NAME` for each file that it packs.
-                let name = argwall_core::grammar::file_name(&file.name()?).to_owned();
-                if name.ends_with(".json") && !name.starts_with("._") {
+                if has_ending(Path::new(&*file.name()?), "json") {
                     file.take(LARGEST_DATA).read_to_end(&mut bytes)?;
                     self.add_json(&argwall_core::encoding::decode(&bytes)?.0)?;
                 }
@@ -115,6 +113,9 @@ impl Advisories {
 
     /// One record, a list, an answer of the OSV API, or one of these a line.
     fn add_json(&mut self, text: &str) -> serde_json::Result<()> {
+        if text.trim().is_empty() {
+            return Err(serde::de::Error::custom("it is empty"));
+        }
         for document in serde_json::Deserializer::from_str(text).into_iter::<Json>() {
             let mut document = document?;
             let records = match document.get_mut("vulns").map(Json::take).unwrap_or(document) {

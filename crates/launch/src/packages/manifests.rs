@@ -34,6 +34,10 @@ pub fn reads(path: &Path) -> bool {
 /// The packages in a file, and the further requirements files that it includes.
 pub fn read(source: &Source) -> Result<(Vec<Package>, Vec<String>), Box<Finding>> {
     let (name, mut packages) = (file_name(&source.path), Vec::new());
+    // An empty yarn.lock is how a folder is marked as a project of its own. Any other lockfile has been cut off.
+    if source.text.trim().is_empty() && LOCKFILES.contains(&name.as_ref()) && name != "yarn.lock" {
+        return Err(crate::unreadable(&source.path, "it is empty").into());
+    }
     let (syntax, reader): (Syntax, fn(&Node, &mut Vec<Package>)) = match name.as_ref() {
         "pyproject.toml" => (Syntax::Toml, pyproject),
         "poetry.lock" | "uv.lock" | "pdm.lock" | "pylock.toml" => (Syntax::Toml, python_lock),
@@ -62,6 +66,7 @@ fn requirements(text: &str) -> (Vec<Package>, Vec<String>) {
             .and_then(|code| code.split("\t#").next())
             .filter(|_| !part.trim_start().starts_with('#'))
             .unwrap_or("")
+            .trim_start_matches('\u{feff}')
             .trim();
         line.push_str(code.trim_end_matches('\\'));
         if code.ends_with('\\') || (part == "\n" && !line.is_empty()) {
@@ -72,7 +77,7 @@ fn requirements(text: &str) -> (Vec<Package>, Vec<String>) {
             options.iter().find_map(|option| whole.strip_prefix(option)).map(|rest| rest.trim_start_matches([' ', '=']))
         };
         match (after(&["--requirement", "--constraint", "-r", "-c"]), after(&["--editable", "-e"])) {
-            (Some(file), _) => included.push(file.to_owned()),
+            (Some(file), _) => included.push(file.trim_matches(['"', '\'']).to_owned()),
             (None, None) if whole.starts_with('-') => {}
             (None, editable) => packages
                 .extend(Package::python(editable.unwrap_or(&whole).split("--hash").next().unwrap_or_default(), start)),

@@ -86,7 +86,7 @@ impl Rule {
             _ => caller.context.get(key).is_some_and(|actual| equals(expected, actual)),
         };
         (if self.effect == Effect::Allow { spellings.iter().all(named) } else { spellings.iter().any(named) })
-            && self.conditions.iter().all(has)
+            && self.conditions.iter().flatten().all(has)
             && self.roles.as_ref().is_none_or(|roles| roles.iter().any(|role| caller.roles.contains(role)))
             && self.risk.is_none_or(|least| risk >= Some(least))
     }

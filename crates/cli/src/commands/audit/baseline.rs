@@ -45,13 +45,14 @@ pub(super) fn write(path: &Path, findings: &[Finding]) -> Result<()> {
     files::replace_file(path, (text + "\n").as_bytes()).with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Each entry excuses one finding, so a second flaw of the same kind still shows.
-pub(super) fn leave_out(path: &Path, findings: &mut Vec<Finding>) -> Result<()> {
+/// Each entry excuses one finding, so a second flaw of the same kind still shows. Gives how many were left out.
+pub(super) fn leave_out(path: &Path, findings: &mut Vec<Finding>) -> Result<usize> {
     let read = files::read_json::<Baseline>(path, VERSION);
     let mut accepted = read.with_context(|| format!("cannot read the baseline {}", path.display()))?.findings;
+    let before = findings.len();
     findings.retain(|finding| {
         let wanted = Known::of(finding);
         accepted.iter().position(|known| *known == wanted).map(|index| accepted.swap_remove(index)).is_none()
     });
-    Ok(())
+    Ok(before - findings.len())
 }

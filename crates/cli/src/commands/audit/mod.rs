@@ -107,7 +107,9 @@ impl Audit {
             }
             found.findings.clear();
         }
-        self.baseline.as_ref().map_or(Ok(()), |path| baseline::leave_out(path, &mut found.findings))?;
+        if let Some(path) = &self.baseline {
+            found.suppressed += baseline::leave_out(path, &mut found.findings)?;
+        }
         let extra = serde_json::json!({ "files": found.files, "lines": found.lines, "suppressed": found.suppressed });
         let code = self.report.print(&found.findings, extra, &|path| found.texts.get(path).cloned());
         if self.report.is_text() {

@@ -5,7 +5,7 @@ mod edits;
 use super::run::Gating;
 use crate::{Context, output};
 use anyhow::{Context as _, Result, ensure};
-use argwall_core::{Finding, Severity};
+use argwall_core::{Finding, Grammars, Severity};
 use argwall_policy::{Call, Resource, Verdict};
 use argwall_store::record::Status;
 use serde_json::{Value as Json, json};
@@ -55,12 +55,18 @@ impl Caller {
 }
 
 /// The server and the tool. The client's own tools go by the server name `client`.
-fn names(event: &Json) -> (String, String) {
+fn names(event: &Json, grammars: &Grammars) -> (String, String) {
     let name = event["tool_name"].as_str().unwrap_or("Shell");
     let stated = event["mcp_context"]["server_name"].as_str().zip(event["mcp_context"]["tool_name"].as_str());
+    // Cursor may give only the server's command or address, from which `run` names it too.
+    let launched = event["command"]
+        .as_str()
+        .and_then(argwall_core::shell::split)
+        .map(|words| argwall_gateway::server_name(&words, grammars));
+    let reached = event["url"].as_str().and_then(|url| url.split('/').nth(2)?.rsplit('@').next()?.split(':').next());
     let cursor = || {
         (event["hook_event_name"] == "beforeMCPExecution")
-            .then(|| (event["mcp_server_name"].as_str().unwrap_or("unknown"), name))
+            .then(|| (event["mcp_server_name"].as_str().or(reached).or(launched.as_deref()).unwrap_or("unknown"), name))
     };
     let prefixed = || {
         name.strip_prefix("mcp__")
@@ -93,7 +99,7 @@ impl Hook {
             Json::Null => json!({ "command": event["command"] }),
             input => input.clone(),
         };
-        let (client, (server, tool)) = (Caller::of(&event), names(&event));
+        let (client, (server, tool)) = (Caller::of(&event), names(&event, &Grammars::default()));
         let (gate, caller, resource) = (self.gating.gate(context, server)?, self.gating.caller(), Resource::Tool(tool));
         let call = Call { method: "hook", resource: &resource, arguments: &input, caller: &caller };
         let mut ticket = gate.open(&call, "off");

@@ -91,7 +91,9 @@ pub(super) fn change(
     match (change, times) {
         (Change::Mode(index), _) => {
             needs(is_owner)?;
-            fs::set_permissions(handle, fs::Permissions::from_mode(args[index] as u32 & 0o1777))?;
+            // On a folder, set-group-ID only passes the group on to new files.
+            let allowed = if meta.is_dir() { 0o3777 } else { 0o1777 };
+            fs::set_permissions(handle, fs::Permissions::from_mode(args[index] as u32 & allowed))?;
         }
         (Change::Owner(index, _), _) => {
             let (to_user, to_group) = (args[index] as u32, args[index + 1] as u32);
