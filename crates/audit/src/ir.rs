@@ -170,6 +170,11 @@ impl Module {
         Self { outline: Outline::of(&path, language, &body), path, language, text, body, lines }
     }
 
+    /// The folders that it is in, nearest first, each with its closing slash.
+    pub fn folders(&self) -> impl Iterator<Item = &str> {
+        self.path.rmatch_indices('/').map(|(at, _)| &self.path[..=at]).chain([""])
+    }
+
     /// The line and column, both from 1.
     pub fn position(&self, at: Offset) -> (usize, usize) {
         let line = self.lines.partition_point(|&start| start <= at);
@@ -217,9 +222,7 @@ impl Program {
 
     /// The module at `relative` from the nearest folder that `from` is in, at any height.
     pub fn above(&self, from: ModuleId, relative: &str) -> Option<ModuleId> {
-        let path = &self.module(from).path;
-        let mut roots = path.rmatch_indices('/').map(|(at, _)| &path[..=at]).chain([""]);
-        roots.find_map(|root| self.find(&format!("{root}{relative}")))
+        self.module(from).folders().find_map(|root| self.find(&format!("{root}{relative}")))
     }
 
     /// Of the modules whose path ends in `suffix`, the one nearest to `from`.

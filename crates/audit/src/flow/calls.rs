@@ -130,6 +130,11 @@ impl Flow<'_> {
         result
     }
 
+    /// A call with these values, by position.
+    pub fn apply(&mut self, callee: &Value, values: impl IntoIterator<Item = Value>) -> Value {
+        self.call(callee, &self.arguments(values))
+    }
+
     fn call_external(&mut self, callee: &Value, path: &str, arguments: &Arguments) -> Value {
         for unsafe_option in self.options.unsafe_options.iter().filter(|known| is_in(path, &known.module)) {
             let values = arguments.values().chain([&arguments.keywords]);

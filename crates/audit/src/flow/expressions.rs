@@ -62,7 +62,7 @@ impl Flow<'_> {
                 }
             }
             Expr::Function(function) => {
-                let closure = Rc::new(Closure { function: function.clone(), scope: scope.clone(), receiver: None });
+                let closure = Closure::new(function.clone(), scope.clone());
                 // A class defines its own methods.
                 if !scope.names.borrow().contains_key(super::CLASS) {
                     self.define(&closure);
@@ -117,10 +117,9 @@ impl Flow<'_> {
     }
 
     pub fn add(&self, left: &Value, right: &Value) -> Value {
-        let has_list = |value: &Value| value.alternatives().iter().any(|value| matches!(value, Value::List(_)));
         match (left, right) {
             (Value::Number(a), Value::Number(b)) => Value::Number(a.wrapping_add(*b)),
-            _ if has_list(left) || has_list(right) => {
+            _ if left.may_be_list() || right.may_be_list() => {
                 let added = self.here(right.entries());
                 left.map(|left| Value::list(left.entries().into_iter().chain(added.iter().cloned())))
             }

@@ -168,7 +168,7 @@ impl Value {
 
     pub fn flattened(&self) -> Value {
         let inner = |entry: Entry| {
-            if !entry.value.alternatives().iter().any(|value| matches!(value, Value::List(_))) {
+            if !entry.value.may_be_list() {
                 return vec![entry];
             }
             let items = entry.value.map(|value| match value {
@@ -239,7 +239,7 @@ impl Flow<'_> {
     fn results(&mut self, list: &Value, function: &Value) -> Vec<(Entry, Value)> {
         let (entries, mut results) = (list.entries(), Vec::new());
         self.rounds(entries.clone(), |flow, item| {
-            let result = flow.call(function, &flow.arguments([item.clone(), Value::Unknown]));
+            let result = flow.apply(function, [item.clone(), Value::Unknown]);
             results.push((item, result));
         });
         let mut results = results.into_iter();

@@ -34,6 +34,16 @@ impl Flow<'_> {
         scope
     }
 
+    /// A front end has no state of its own, so what it works out is kept beside a module's names, under a key that no
+    /// code can spell.
+    pub fn remember(&mut self, module: ModuleId, key: &str, value: Value) {
+        self.module(module).names.borrow_mut().insert(key.into(), value);
+    }
+
+    pub fn recall(&mut self, module: ModuleId, key: &str) -> Option<Value> {
+        self.module(module).get(key)
+    }
+
     /// The value of a name, with an import looked up.
     pub fn named(&mut self, scope: &Rc<Scope>, name: &str) -> Option<Value> {
         let is_import = |value: &Value| matches!(value, Value::Imported(_));

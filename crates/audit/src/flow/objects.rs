@@ -1,6 +1,6 @@
 //! Classes, objects and their members.
 
-use super::{Arguments, Closure, Flow, Kind, Scope, Taint, Value};
+use super::{Arguments, Flow, Kind, Scope, Taint, Value};
 use crate::ir::{CONSTRUCTOR, Class, Parameter};
 use std::{rc::Rc, sync::Arc};
 
@@ -57,8 +57,7 @@ impl Value {
     pub fn bound(&self, object: &Value) -> Value {
         self.map(|value| match value {
             Value::Function(closure) if closure.function.receiver.is_some() && closure.receiver.is_none() => {
-                let (function, scope) = (closure.function.clone(), closure.scope.clone());
-                Value::Function(Rc::new(Closure { function, scope, receiver: Some(object.clone()) }))
+                Value::Function(closure.with_receiver(object))
             }
             other => other.clone(),
         })
@@ -167,7 +166,9 @@ impl Flow<'_> {
                 // What was spread into a record of defaults may have replaced them.
                 let given = spread.iter().find_map(|other| self.own_member(other, name));
                 match (own, given) {
-                    (Some(own), Some(given)) if class.is_none() && own.is_default() => Value::either([own, given]),
+                    (Some(own), Some(given)) if class.is_none() && own.literal().is_some() => {
+                        Value::either([own, given])
+                    }
                     (own, given) => own.or_else(|| class?.member(name)).or(given)?,
                 }
             }
@@ -183,7 +184,7 @@ impl Flow<'_> {
             _ => return None,
         };
         if let Some([getter]) = found.held(GETTER) {
-            return Some(self.call(&getter.bound(object), &self.arguments([])));
+            return Some(self.apply(&getter.bound(object), []));
         }
         Some(found.bound(object))
     }
@@ -221,12 +222,5 @@ impl Flow<'_> {
             (Value::Text(_), Value::Number(0), _) => object.between(&Value::Null, &Value::Number(1)),
             _ => Value::Unknown,
         })
-    }
-}
-
-impl Value {
-    /// Whether it is a plain constant of the server's.
-    fn is_default(&self) -> bool {
-        self.literal().is_some()
     }
 }

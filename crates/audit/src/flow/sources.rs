@@ -189,22 +189,17 @@ impl Flow<'_> {
                     || self.relevance.is_mentioned(&closure.function))
             })
         };
-        for closure in public.into_iter().filter(is_open).collect::<Vec<_>>() {
-            let mut closure = closure;
+        for mut closure in public.into_iter().filter(is_open).collect::<Vec<_>>() {
             self.serving = true;
             if let Some((kind, constructor)) = constructor_of(&closure) {
                 let object = self.object(&kind);
-                let bind = |method: &Closure| Closure {
-                    function: method.function.clone(),
-                    scope: method.scope.clone(),
-                    receiver: Some(object.clone()),
-                };
+
                 let arguments = self.parameters(&constructor, &kind.class.name, Reach::Library);
-                self.run(&Rc::new(bind(&constructor)), &kind.class.name, &arguments, LIBRARY);
+                self.run(&constructor.with_receiver(&object), &kind.class.name, &arguments, LIBRARY);
                 if Arc::ptr_eq(&constructor.function, &closure.function) {
                     continue;
                 }
-                closure = Rc::new(bind(&closure));
+                closure = closure.with_receiver(&object);
             }
             let arguments = self.parameters(&closure, &closure.function.name, Reach::Library);
             self.run(&closure, &closure.function.name, &arguments, LIBRARY);

@@ -33,6 +33,17 @@ impl Value {
         })
     }
 
+    /// One word or a list of words, each quoted for a shell.
+    pub fn shell_words(&self) -> Self {
+        self.map(|words| match words {
+            Value::List(_) => {
+                let quote = |entry: Entry| Entry { value: entry.value.quoted(Quoting::Shell), ..entry };
+                Value::list(words.entries().into_iter().map(quote)).join(&Value::text(" "))
+            }
+            word => word.quoted(Quoting::Shell),
+        })
+    }
+
     /// Changes the server's own part of this text.
     pub fn map_literals(&self, change: &dyn Fn(&str) -> String) -> Self {
         let piece = |piece: &Piece| match piece {

@@ -70,6 +70,7 @@ pub(crate) struct Record {
     pub branches: Branches,
 }
 
+#[derive(Clone)]
 pub(crate) struct Closure {
     pub function: Arc<Function>,
     pub scope: Rc<Scope>,
@@ -191,6 +192,15 @@ impl Value {
         record.borrow().fields.iter().find(|(known, _)| **known == *name).map(|(_, value)| value.clone())
     }
 
+    /// The class of an object.
+    pub fn class(&self) -> Option<Rc<Kind>> {
+        if let Value::Record(record) = self { record.borrow().class.clone() } else { None }
+    }
+
+    pub fn may_be_list(&self) -> bool {
+        self.alternatives().iter().any(|value| matches!(value, Value::List(_)))
+    }
+
     pub(super) fn same(&self, other: &Value) -> bool {
         match (self, other) {
             (Value::Unknown, Value::Unknown) | (Value::Null, Value::Null) => true,
@@ -250,6 +260,16 @@ impl Value {
 
     pub fn narrowed(&self, admits: Admits) -> Self {
         self.map_taints(&|taint| Taint { admits: taint.admits.and(admits), ..taint.clone() })
+    }
+}
+
+impl Closure {
+    pub fn new(function: Arc<Function>, scope: Rc<Scope>) -> Rc<Self> {
+        Rc::new(Self { function, scope, receiver: None })
+    }
+
+    pub fn with_receiver(&self, object: &Value) -> Rc<Self> {
+        Rc::new(Self { receiver: Some(object.clone()), ..self.clone() })
     }
 }
 

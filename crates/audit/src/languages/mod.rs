@@ -1,5 +1,6 @@
 //! The front ends. Each lowers its language's syntax, and knows its libraries: handlers, text, guards and process calls.
 
+mod build;
 mod compiled;
 mod go;
 mod javascript;
@@ -21,6 +22,12 @@ pub(crate) const DEEPEST: usize = 2000;
 pub(crate) struct Fault {
     pub at: Offset,
     pub message: String,
+}
+
+impl Fault {
+    fn too_deep(at: Offset) -> Self {
+        Self { at, message: format!("it nests deeper than the limit of {DEEPEST}") }
+    }
 }
 
 pub(crate) trait Language: Sync {
@@ -77,4 +84,9 @@ pub(crate) trait Language: Sync {
 
 pub(crate) fn for_file(path: &str) -> Option<&'static dyn Language> {
     LANGUAGES.iter().copied().find(|language| language.reads(path))
+}
+
+/// Whether `name` is among some names that white space separates.
+fn among(names: &str, name: &str) -> bool {
+    names.split_ascii_whitespace().any(|one| one == name)
 }

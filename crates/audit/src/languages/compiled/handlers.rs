@@ -1,11 +1,11 @@
 //! Entry points: functions that are registered as tools, and those that only their signature gives away.
 
-use super::{held, names, objects, protocol, reach, tree};
+use super::{names, objects, protocol, reach};
 use crate::{
     flow::{Arguments, Closure, Flow, Reach, Value},
-    ir::{Function, Site, Statement},
+    ir::{Expr, Site, Statement},
+    languages::build::{builtin, local_function, name},
 };
-use std::{rc::Rc, sync::Arc};
 
 /// The name of the tool that was called, in a handler that serves them all.
 const TOOL_NAME: &str = "<tool name>";
@@ -44,7 +44,7 @@ pub(crate) type Supply = fn(&mut Flow, &Input) -> Value;
 pub(crate) fn register(flow: &mut Flow, handler: &Value, tool: Option<&str>, supply: Supply) {
     let outer = flow.site;
     for handler in handler.alternatives() {
-        let (function, receiver) = match held(handler, objects::BOUND) {
+        let (function, receiver) = match handler.held(objects::BOUND) {
             Some([function, receiver]) => (function, Some(receiver)),
             _ => (handler, None),
         };
@@ -62,14 +62,14 @@ pub(crate) fn register(flow: &mut Flow, handler: &Value, tool: Option<&str>, sup
         }
         flow.handler(function, tool, flow.arguments(values));
         let key = server_key(flow);
-        names::remember(flow, 0, &key, Value::Null);
+        flow.remember(0, &key, Value::Null);
     }
     flow.site = outer;
 }
 
 /// A comparison of the called tool's name with a literal reveals a tool, which is then followed under its own name.
 pub(crate) fn dispatch(flow: &mut Flow, called: &Value, name: &Value, supply: Supply) -> Option<Value> {
-    register(flow, held(called, TOOL_NAME)?.first()?, Some(name.literal()?), supply);
+    register(flow, called.held(TOOL_NAME)?.first()?, Some(name.literal()?), supply);
     Some(Value::truth(false))
 }
 
@@ -81,7 +81,7 @@ fn server_key(flow: &Flow) -> String {
 /// its own other files, so there only the latter count.
 pub(crate) fn declared(flow: &mut Flow, value: &Value, annotation: &Value) -> Value {
     let (is_lent, key) = (value.taint().is_some_and(|taint| taint.source.reach == Reach::Library), server_key(flow));
-    if is_lent && (names::recall(flow, 0, &key).is_some() || !reach::can_start(flow, value)) {
+    if is_lent && (flow.recall(0, &key).is_some() || !reach::can_start(flow, value)) {
         Value::Unknown
     } else {
         objects::typed(flow, value, annotation)
@@ -94,7 +94,7 @@ fn tool_key(at: u32) -> String {
 
 /// Whether a function is presumed to be one tool, and so is followed under that tool's name.
 pub(crate) fn is_tool(flow: &mut Flow, closure: &Closure) -> bool {
-    names::recall(flow, closure.scope.module, &tool_key(closure.function.at)).is_some()
+    flow.recall(closure.scope.module, &tool_key(closure.function.at)).is_some()
 }
 
 fn entered_key(at: u32) -> String {
@@ -103,7 +103,7 @@ fn entered_key(at: u32) -> String {
 
 /// Notes that a caller's value has reached the function that starts at the current site.
 pub(crate) fn entered(flow: &mut Flow) {
-    names::remember(flow, flow.site.module, &entered_key(flow.site.at), Value::Null);
+    flow.remember(flow.site.module, &entered_key(flow.site.at), Value::Null);
 }
 
 /// A function with a handler's signature is one, even if its registration is out of sight. It waits until the
@@ -113,25 +113,24 @@ pub(crate) fn presume(flow: &mut Flow, function: &Value, tool: &Value, turn: i64
     let (module, at) = (closure.scope.module, closure.function.at);
     // One that serves many tools goes first, since it may call the others.
     if turn == if tool.literal().is_some() { 4 } else { 2 } {
-        if names::recall(flow, module, &entered_key(at)).is_none() {
+        if flow.recall(module, &entered_key(at)).is_none() {
             register(flow, function, tool.literal(), supply);
         }
         return;
     }
     if tool.literal().is_some() {
-        names::remember(flow, module, &tool_key(at), Value::Null);
+        flow.remember(module, &tool_key(at), Value::Null);
     }
     let queued = format!("<presumed {at} {turn}>");
-    if names::recall(flow, module, &queued).is_some() {
+    if flow.recall(module, &queued).is_some() {
         return;
     }
-    names::remember(flow, module, &queued, Value::Null);
+    flow.remember(module, &queued, Value::Null);
     let scope = closure.scope.inside();
     scope.names.borrow_mut().extend([("<function>".into(), function.clone()), ("<tool>".into(), tool.clone())]);
-    let operands = [tree::name("<function>"), tree::name("<tool>"), crate::ir::Expr::Number(turn + 1)];
-    let body = vec![Statement::Do(tree::op("<presume>", operands, at))];
-    let later = Function { name: "".into(), parameters: Vec::new(), body, receiver: None, public: false, at };
-    let later = Value::Function(Rc::new(Closure { function: Arc::new(later), scope, receiver: None }));
+    let operands = [name("<function>"), name("<tool>"), Expr::Number(turn + 1)];
+    let body = vec![Statement::Do(builtin("<presume>", operands, at))];
+    let later = Value::Function(Closure::new(local_function("", Vec::new(), body, at), scope));
     flow.handler(&later, &format!("{module}{queued}"), Arguments::default());
 }
 

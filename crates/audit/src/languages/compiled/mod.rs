@@ -25,25 +25,13 @@ pub(crate) struct Library {
     pub supply: handlers::Supply,
 }
 
-pub(crate) fn held<'v>(value: &'v Value, tag: &str) -> Option<&'v [Value]> {
-    match value {
-        Value::External(path, held) if **path == *tag => Some(held),
-        _ => None,
-    }
-}
-
 pub(crate) fn is(value: &Value, tag: &str) -> bool {
-    held(value, tag).is_some()
+    value.held(tag).is_some()
 }
 
 /// The arguments from `index` on, as a list.
 pub(crate) fn rest(arguments: &Arguments, index: usize) -> Value {
     Value::list(arguments.positional.clone()).slice(index)
-}
-
-pub(crate) fn apply(flow: &mut Flow, function: &Value, values: impl IntoIterator<Item = Value>) -> Value {
-    let arguments = flow.arguments(values);
-    flow.call(function, &arguments)
 }
 
 /// A list that can grow without changing the one that it came from.
@@ -58,13 +46,7 @@ pub(crate) fn extended(flow: &Flow, list: &Value, items: &Value) -> Value {
         Value::Null | Value::Test(_) => Value::list([]),
         other => Value::list(other.entries()),
     });
-    let here = flow.entry(Value::Unknown).branches;
-    let mut items = items.entries();
-    for item in &mut items {
-        let earlier = item.branches.iter().filter(|branch| !here.contains(branch));
-        item.branches = std::rc::Rc::new(here.iter().chain(earlier).copied().collect());
-    }
-    list.extend(&items);
+    list.extend(&flow.here(items.entries()));
     list
 }
 
@@ -88,7 +70,7 @@ pub(crate) fn starts_with_environment(flow: &mut Flow, words: &Value, settings: 
 
 /// The call of a method value.
 pub(crate) fn call_bound(flow: &mut Flow, callee: &Value, arguments: &Arguments) -> Option<Value> {
-    let [function, receiver] = held(callee, objects::BOUND)? else { return None };
+    let [function, receiver] = callee.held(objects::BOUND)? else { return None };
     let arguments = objects::with_receiver(flow, receiver, arguments);
     Some(flow.call(function, &arguments))
 }
@@ -123,7 +105,7 @@ fn equals(flow: &mut Flow, library: &Library, left: &Value, right: &Value) -> Va
         if let Some(result) = dispatched.or_else(|| protocol::dispatch(flow, one, other, library.supply)) {
             return result;
         }
-        if let Some([text]) = held(one, text::START) {
+        if let Some([text]) = one.held(text::START) {
             return text::starts_with(text, other);
         }
     }
@@ -142,13 +124,13 @@ pub(crate) fn call(flow: &mut Flow, library: &Library, path: &str, arguments: &A
     (library.call)(flow, path, arguments).or_else(|| run_closures(flow, arguments))
 }
 
-/// Carries out an operation from [`tree::op`].
+/// Carries out an operation that both languages are lowered to.
 fn intrinsic(flow: &mut Flow, library: &Library, name: &str, arguments: &Arguments) -> Option<Value> {
     let (first, second) = (arguments.at(0), arguments.at(1));
     let label = second.literal().unwrap_or_default();
     Some(match name {
         "<method>" => {
-            let arguments = Arguments { positional: rest(arguments, 2).entries(), keywords: Value::Null };
+            let arguments = arguments.after(2);
             method(flow, library, &first, label, &arguments)
         }
         "<field>" => objects::field(flow, &first, label),
@@ -183,7 +165,7 @@ fn intrinsic(flow: &mut Flow, library: &Library, name: &str, arguments: &Argumen
             Value::Unknown
         }
         "<assume>" => {
-            outcomes::assume(flow, &first);
+            flow.assume(&first);
             Value::Unknown
         }
         "<entered>" => {
@@ -204,11 +186,11 @@ fn intrinsic(flow: &mut Flow, library: &Library, name: &str, arguments: &Argumen
 /// Whether `predicate` holds for all of a list's items, or for any.
 pub(crate) fn each_item(flow: &mut Flow, list: &Value, predicate: &Value, all: bool) -> Value {
     let before = flow.facts.clone();
-    let tests: Vec<_> = list.entries().into_iter().map(|entry| apply(flow, predicate, [entry.value]).test()).collect();
+    let tests: Vec<_> = list.entries().into_iter().map(|entry| flow.apply(predicate, [entry.value]).test()).collect();
     flow.facts = before;
     let side = |truth| tests.iter().map(move |test| if truth { test.if_true.clone() } else { test.if_false.clone() });
     let every = side(all).reduce(|a, b| a.and(&b)).unwrap_or_default();
     // One item decided it, which says something only of a value that was compared with them all.
     let one = side(!all).reduce(|a, b| a.or(&b)).filter(|_| !list.is_tainted()).unwrap_or_default();
-    if all { outcomes::test(None, every, one) } else { outcomes::test(None, one, every) }
+    if all { Value::outcomes(None, every, one) } else { Value::outcomes(None, one, every) }
 }

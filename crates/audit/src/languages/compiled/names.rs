@@ -6,15 +6,6 @@ use crate::{
 };
 use rustc_hash::FxHashMap;
 
-/// A front end has no state of its own, so what it works out is kept in a scope, under a name that no code can spell.
-pub(crate) fn remember(flow: &mut Flow, module: ModuleId, key: &str, value: Value) {
-    flow.module(module).names.borrow_mut().insert(key.into(), value);
-}
-
-pub(crate) fn recall(flow: &mut Flow, module: ModuleId, key: &str) -> Option<Value> {
-    flow.module(module).get(key)
-}
-
 pub(crate) fn folder(program: &Program, module: ModuleId) -> &str {
     program.module(module).path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
@@ -43,16 +34,16 @@ fn index(flow: &mut Flow) {
     let modules = index.into_iter().map(|(key, ids)| (key, Value::Modules(ids.into())));
     let methods = methods.into_iter().map(|(key, all)| (key, Value::Either(all.into())));
     for (key, value) in modules.chain(methods).chain([(String::new(), Value::Null)]) {
-        remember(flow, 0, &format!("<{language}>{key}"), value);
+        flow.remember(0, &format!("<{language}>{key}"), value);
     }
 }
 
 fn filed(flow: &mut Flow, key: &str) -> Option<Value> {
     let language = extension(flow.program, flow.site.module);
-    if recall(flow, 0, &format!("<{language}>")).is_none() {
+    if flow.recall(0, &format!("<{language}>")).is_none() {
         index(flow);
     }
-    recall(flow, 0, &format!("<{language}>{key}"))
+    flow.recall(0, &format!("<{language}>{key}"))
 }
 
 /// The files that declare `key`.
@@ -63,7 +54,7 @@ pub(crate) fn declaring(flow: &mut Flow, key: &str) -> Vec<ModuleId> {
 /// A name that is declared in one of the files of `folder`.
 pub(crate) fn in_folder(flow: &mut Flow, folder: &str, name: &str) -> Option<Value> {
     let modules = declaring(flow, &format!("{folder}/{name}"));
-    modules.into_iter().find_map(|module| recall(flow, module, name))
+    modules.into_iter().find_map(|module| flow.recall(module, name))
 }
 
 /// How much of their paths two files share.
@@ -76,7 +67,7 @@ pub(crate) fn nearness(program: &Program, a: ModuleId, b: ModuleId) -> usize {
 pub(crate) fn nearest(flow: &mut Flow, from: ModuleId, name: &str) -> Option<Value> {
     let program = flow.program;
     let module = declaring(flow, name).into_iter().max_by_key(|&module| nearness(program, from, module))?;
-    recall(flow, module, name)
+    flow.recall(module, name)
 }
 
 /// The methods of this name on any type, each with its type's name, unless there are more than `most`.
@@ -84,7 +75,7 @@ pub(crate) fn methods_named(flow: &mut Flow, name: &str, most: usize) -> Vec<(St
     let all = filed(flow, &format!(".{name}")).filter(|all| all.alternatives().len() <= most).unwrap_or_default();
     let found = all.alternatives().iter().filter_map(|declaration| match declaration {
         Value::External(name, held) => match &held[..] {
-            [Value::Modules(module)] => Some((name.split_once('.')?.0.to_owned(), recall(flow, module[0], name)?)),
+            [Value::Modules(module)] => Some((name.split_once('.')?.0.to_owned(), flow.recall(module[0], name)?)),
             _ => None,
         },
         _ => None,
@@ -95,9 +86,9 @@ pub(crate) fn methods_named(flow: &mut Flow, name: &str, most: usize) -> Vec<(St
 /// What `path` means in the current file. It is worked out once.
 pub(crate) fn resolved(flow: &mut Flow, path: &str, find: impl FnOnce(&mut Flow) -> Option<Value>) -> Value {
     let (module, key) = (flow.site.module, format!("<path>{path}"));
-    recall(flow, module, &key).unwrap_or_else(|| {
+    flow.recall(module, &key).unwrap_or_else(|| {
         let found = find(flow).unwrap_or_else(|| Value::external(path));
-        remember(flow, module, &key, found.clone());
+        flow.remember(module, &key, found.clone());
         found
     })
 }

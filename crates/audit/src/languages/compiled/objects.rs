@@ -1,6 +1,6 @@
 //! Declared types: what they let a caller send, and the fields and methods of a value that has one.
 
-use super::{held, names, outcomes, protocol, text};
+use super::{names, outcomes, protocol, text};
 use crate::{
     flow::{Arguments, Closure, Entry, Flow, Kind, Value},
     ir::{Parameter, Pattern, Takes},
@@ -24,10 +24,6 @@ const DEEPEST_TYPE: usize = 4;
 /// A call through an interface or a trait is followed into every method of its name, if there are no more than this.
 const MOST_IMPLEMENTATIONS: usize = 64;
 
-pub(crate) fn class_of(value: &Value) -> Option<Rc<Kind>> {
-    if let Value::Record(record) = value { record.borrow().class.clone() } else { None }
-}
-
 /// A field's name in the code. Its [`Parameter::name`] is its label: the name that callers use.
 fn name_of(field: &Parameter) -> &str {
     if let Pattern::Name(name) = &field.pattern { name } else { &field.name }
@@ -38,11 +34,6 @@ fn type_of(flow: &mut Flow, kind: &Kind, field: &Parameter) -> Value {
     let annotation = field.annotation.as_ref().map(|annotation| flow.evaluate(annotation, &kind.scope));
     flow.site = site;
     annotation.unwrap_or_default()
-}
-
-pub(crate) fn stored(object: &Value, name: &str) -> Option<Value> {
-    let Value::Record(record) = object else { return None };
-    record.borrow().fields.iter().find(|(known, _)| **known == *name).map(|(_, value)| value.clone())
 }
 
 pub(crate) fn with_fields<'n>(object: Value, fields: impl IntoIterator<Item = (&'n str, Value)>) -> Value {
@@ -70,12 +61,12 @@ fn shaped(flow: &mut Flow, value: &Value, annotation: &Value, depth: usize) -> V
                 let annotation = type_of(flow, kind, field);
                 let part = shaped(flow, &flow.known(Value::Caller(part)), &annotation, depth - 1);
                 // The variants of an enum can share a field's name.
-                let part = Value::either(stored(&object, name_of(field)).into_iter().chain([part]));
+                let part = Value::either(object.field(name_of(field)).into_iter().chain([part]));
                 flow.store(&object, &Value::text(name_of(field)), part);
             }
             object
         }
-        (Value::Caller(taint), _) if depth > 0 => match held(annotation, SEQUENCE) {
+        (Value::Caller(taint), _) if depth > 0 => match annotation.held(SEQUENCE) {
             Some([item]) if matches!(item, Value::Class(_)) || super::is(item, SCALAR) => {
                 let item = shaped(flow, &Value::Caller(taint.field("[]")), item, depth - 1);
                 Value::list([Entry { repeats: true, ..flow.entry(item) }])
@@ -96,7 +87,7 @@ fn shaped(flow: &mut Flow, value: &Value, annotation: &Value, depth: usize) -> V
 fn converted(flow: &mut Flow, value: &Value, kind: &Rc<Kind>) -> Option<Value> {
     let through = kind.member(THROUGH)?;
     let function = method_of(flow, kind, through.literal()?)?;
-    Some(outcomes::inner(&super::apply(flow, &function, [value.clone()])))
+    Some(outcomes::inner(&flow.apply(&function, [value.clone()])))
 }
 
 pub(crate) fn method_of(flow: &mut Flow, kind: &Kind, name: &str) -> Option<Value> {
@@ -110,11 +101,11 @@ pub(crate) fn method_of(flow: &mut Flow, kind: &Kind, name: &str) -> Option<Valu
 
 /// A field that is set or declared. One that was never set is made from its type, so that its methods can be found.
 fn own_field(flow: &mut Flow, object: &Value, name: &str) -> Option<Value> {
-    let set = stored(object, name);
+    let set = object.field(name);
     if set.as_ref().is_some_and(|value| !matches!(value, Value::Unknown)) {
         return set;
     }
-    let Some(kind) = class_of(object) else { return set };
+    let Some(kind) = object.class() else { return set };
     let annotation = type_of(flow, &kind, kind.class.fields.iter().find(|field| name_of(field) == name)?);
     let value = typed(flow, &Value::Unknown, &annotation);
     if set.is_none() && matches!(value, Value::Record(_)) {
@@ -131,7 +122,7 @@ fn promoted(
     find: &dyn Fn(&mut Flow, &Value) -> Option<Value>,
 ) -> Option<Value> {
     find(flow, object).or_else(|| {
-        let kind = class_of(object).filter(|_| depth > 0)?;
+        let kind = object.class().filter(|_| depth > 0)?;
         kind.class.fields.iter().filter(|field| *field.name == *EMBEDDED).find_map(|field| {
             let inner = own_field(flow, object, name_of(field))?;
             promoted(flow, &inner, depth - 1, find)
@@ -142,7 +133,7 @@ fn promoted(
 /// A method of the object's declared type, with its receiver.
 pub(crate) fn bound(flow: &mut Flow, object: &Value, name: &str) -> Option<Value> {
     promoted(flow, object, 2, &|flow, object| {
-        Some(Value::holding(BOUND, [method_of(flow, class_of(object)?.as_ref(), name)?, object.clone()]))
+        Some(Value::holding(BOUND, [method_of(flow, object.class()?.as_ref(), name)?, object.clone()]))
     })
 }
 
@@ -165,7 +156,7 @@ pub(crate) fn field(flow: &mut Flow, object: &Value, name: &str) -> Value {
 
 /// `object[key]`. Looking a caller's value up in a table of the server's is a check against an allow list.
 pub(crate) fn index(flow: &mut Flow, object: &Value, key: &Value) -> Value {
-    if let (Some([text]), Value::Number(0)) = (held(object, text::CHARACTERS), key) {
+    if let (Some([text]), Value::Number(0)) = (object.held(text::CHARACTERS), key) {
         return Value::holding(text::START, [text.clone()]);
     }
     let found = flow.index(object, key);
@@ -208,7 +199,7 @@ fn suits(flow: &mut Flow, closure: &Closure, parameter: &Parameter, value: &Valu
     let annotation = parameter.annotation.as_ref().map(|annotation| flow.evaluate(annotation, &closure.scope));
     flow.site = site;
     match (annotation.unwrap_or_default(), value) {
-        (Value::Class(kind), Value::Record(_)) => class_of(value).is_none_or(|own| own.class.name == kind.class.name),
+        (Value::Class(kind), Value::Record(_)) => value.class().is_none_or(|own| own.class.name == kind.class.name),
         (Value::Class(_), Value::Text(_) | Value::List(_)) => false,
         (Value::Class(_), Value::Caller(taint)) => taint.path.is_empty() || taint.path.ends_with("arguments"),
         (Value::External(path, _), Value::Caller(_) | Value::Text(_)) => !path.ends_with("Parameters"),

@@ -3,9 +3,8 @@
 //! A validator here returns whether it passed, so each result carries what was known on the path that made it.
 //! That comes into force where the caller tests the result.
 
-use super::{held, is};
-use crate::flow::{Facts, Flow, Test, Value};
-use std::rc::Rc;
+use super::is;
+use crate::flow::{Facts, Flow, Value};
 
 /// All errors are one value, so that many ways to fail cannot crowd out the way to succeed.
 pub(crate) const ERROR: &str = "<error>";
@@ -14,10 +13,6 @@ const RESULTS: &str = "<results>";
 
 pub(crate) fn error() -> Value {
     Value::external(ERROR)
-}
-
-pub(crate) fn test(known: Option<bool>, if_true: Facts, if_false: Facts) -> Value {
-    Value::Test(Rc::new(Test { known, if_true, if_false }))
 }
 
 /// `value`, which is there if `present` is true.
@@ -37,7 +32,7 @@ pub(crate) fn some(flow: &Flow, value: Value) -> Value {
 /// A truth value that also tells what is known here.
 pub(crate) fn on_this_path(flow: &Flow, value: &Value) -> Value {
     let own = value.test();
-    test(own.known, flow.facts.and(&own.if_true), flow.facts.and(&own.if_false))
+    Value::outcomes(own.known, flow.facts.and(&own.if_true), flow.facts.and(&own.if_false))
 }
 
 /// A flag or a `None` that is being put away, with what is known here.
@@ -47,17 +42,17 @@ pub(crate) fn carried(flow: &Flow, value: &Value) -> Value {
 
 /// The `None` of a value whose presence is `present`.
 pub(crate) fn absent(present: &Value) -> Value {
-    test(Some(false), Facts::default(), present.test().if_false.clone())
+    Value::outcomes(Some(false), Facts::default(), present.test().if_false.clone())
 }
 
 /// `default`, which is used only where `present` is false.
 pub(crate) fn unless(present: &Value, default: &Value) -> Value {
     let facts = &present.test().if_false;
-    if let Value::Test(own) = default { test(own.known, facts.clone(), facts.clone()) } else { default.clone() }
-}
-
-pub(crate) fn assume(flow: &mut Flow, condition: &Value) {
-    flow.facts = flow.facts.and(&condition.test().if_true);
+    if let Value::Test(own) = default {
+        Value::outcomes(own.known, facts.clone(), facts.clone())
+    } else {
+        default.clone()
+    }
 }
 
 fn is_none(value: &Value) -> bool {
@@ -66,7 +61,7 @@ fn is_none(value: &Value) -> bool {
 
 /// Whether it is `Some` or `Ok`.
 pub(crate) fn present(value: &Value) -> Value {
-    let each = value.alternatives().iter().map(|value| match (held(value, MAYBE), value) {
+    let each = value.alternatives().iter().map(|value| match (value.held(MAYBE), value) {
         (Some([_, present]), _) => present.clone(),
         _ if is(value, ERROR) => Value::truth(false),
         _ if is_none(value) => value.clone(),
@@ -79,12 +74,12 @@ pub(crate) fn present(value: &Value) -> Value {
 /// What is inside `Some` or `Ok`. A value that was never seen to be wrapped stands for both.
 pub(crate) fn inner(value: &Value) -> Value {
     let kept = value.alternatives().iter().filter(|value| !is(value, ERROR) && !is_none(value));
-    Value::either(kept.map(|value| held(value, MAYBE).map_or(value, |held| &held[0]).clone()))
+    Value::either(kept.map(|value| value.held(MAYBE).map_or(value, |held| &held[0]).clone()))
 }
 
 /// Changes what is inside `Some` or `Ok`.
 pub(crate) fn within(value: &Value, change: impl FnOnce(&Value) -> Value) -> Value {
-    held(value, MAYBE).map_or_else(|| value.clone(), |held| maybe(change(&held[0]), held[1].clone()))
+    value.held(MAYBE).map_or_else(|| value.clone(), |held| maybe(change(&held[0]), held[1].clone()))
 }
 
 /// Go's `value != nil`.
@@ -119,7 +114,7 @@ pub(crate) fn returned(flow: &Flow, mut values: Vec<Value>, fallible: bool) -> V
 
 /// One of the `count` results of a Go call. A library's call stands for its first result.
 pub(crate) fn result(value: &Value, index: usize, count: usize) -> Value {
-    Value::either(value.alternatives().iter().filter_map(|value| match held(value, RESULTS) {
+    Value::either(value.alternatives().iter().filter_map(|value| match value.held(RESULTS) {
         Some(results) => results.get(index).cloned(),
         None if is(value, ERROR) => (index + 1 == count).then(error),
         None => Some(if index == 0 { value.clone() } else { Value::Unknown }),

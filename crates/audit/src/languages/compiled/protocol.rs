@@ -5,7 +5,7 @@
 
 use super::{
     handlers::{self, Input},
-    names, objects,
+    objects,
 };
 use crate::{
     flow::{Flow, Reach, Value},
@@ -45,7 +45,7 @@ pub(super) fn supply(flow: &mut Flow, input: &Input, handler: &Value) -> Value {
     if !is_message && !matches!(input.name, MESSAGE | "params") {
         return Value::Unknown;
     }
-    names::remember(flow, input.site.module, &key(input.site), handler.clone());
+    flow.remember(input.site.module, &key(input.site), handler.clone());
     let source = input.source(flow, "", Reach::Handler);
     objects::typed(flow, &source, &input.annotation)
 }
@@ -57,7 +57,7 @@ pub(super) fn dispatch(flow: &mut Flow, called: &Value, name: &Value, supply: ha
         .iter()
         .filter_map(Value::taint)
         .find(|it| matches!(&*it.path.to_lowercase(), "name" | "params.name"))?;
-    let (handler, name) = (names::recall(flow, taint.source.site.module, &key(taint.source.site))?, name.literal()?);
+    let (handler, name) = (flow.recall(taint.source.site.module, &key(taint.source.site))?, name.literal()?);
     if taint.source.tool == ANY_TOOL {
         handlers::register(flow, &handler, Some(name), supply);
     }

@@ -47,7 +47,7 @@ fn mark(flow: &mut Flow, language: &str) {
             if let Statement::Let(_, Expr::Function(function)) = statement
                 && found.contains(&Site { module, at: function.at })
             {
-                function.parameters.iter().for_each(|it| names::remember(flow, module, &key(it.at), Value::Null));
+                function.parameters.iter().for_each(|it| flow.remember(module, &key(it.at), Value::Null));
             }
         }
     }
@@ -62,9 +62,9 @@ pub(super) fn can_start(flow: &mut Flow, parameter: &Value) -> bool {
     let Some(site) = parameter.taint().map(|taint| taint.source.site) else { return true };
     let language = names::extension(flow.program, site.module);
     let marked = format!("<marked {language}>");
-    if names::recall(flow, 0, &marked).is_none() {
-        names::remember(flow, 0, &marked, Value::Null);
+    if flow.recall(0, &marked).is_none() {
+        flow.remember(0, &marked, Value::Null);
         mark(flow, language);
     }
-    names::recall(flow, site.module, &key(site.at)).is_some()
+    flow.recall(site.module, &key(site.at)).is_some()
 }

@@ -1,6 +1,6 @@
 //! What the two standard libraries do to text, and the checks that they make on it.
 
-use super::{held, outcomes, tree::characters};
+use super::tree::characters;
 use crate::{
     admits::{Admits, Anchored},
     flow::{Flow, Piece, Quoting, Taint, Value},
@@ -43,11 +43,13 @@ pub(crate) fn starts_with(text: &Value, prefix: &Value) -> Value {
     leading(text).checked(if_true, prefixes.iter().fold(Admits::EVERYTHING, without))
 }
 
+fn callers(text: &Value) -> impl Iterator<Item = Taint> {
+    text.alternatives().iter().flat_map(Value::pieces).filter_map(|piece| piece.taint().cloned())
+}
+
 /// A check that holds for each caller's value in this text.
 fn throughout(text: &Value, if_true: Admits, if_false: Admits) -> Value {
-    let pieces = text.alternatives().iter().flat_map(Value::pieces);
-    let taints = pieces.filter_map(|it| if let Piece::Caller(taint) = it { Some(Value::Caller(taint)) } else { None });
-    Value::either(taints).checked(if_true, if_false)
+    Value::either(callers(text).map(Value::Caller)).checked(if_true, if_false)
 }
 
 pub(crate) fn contains_any(text: &Value, set: &str) -> Value {
@@ -69,7 +71,7 @@ pub(crate) fn contains(whole: &Value, part: &Value) -> Value {
 /// Whether a character is in `set`.
 pub(crate) fn among(character: &Value, set: &str) -> Value {
     let others = characters(|c| !set.contains(c));
-    match held(character, START) {
+    match character.held(START) {
         Some([text]) => leading(text).checked(starting(set), starting(&others)),
         _ => character.checked(Admits::only(set), Admits::only(&others)),
     }
@@ -95,10 +97,9 @@ pub(crate) fn classified(character: &Value, test: &str) -> Option<Value> {
 
 /// Calls `function` with a stand-in for any character of a caller's text. Gives that, and the result.
 fn with_character(flow: &mut Flow, text: &Value, function: &Value) -> Option<(Taint, Value)> {
-    let mut pieces = text.alternatives().iter().flat_map(Value::pieces);
-    let taint = pieces.find_map(|piece| if let Piece::Caller(taint) = piece { Some(taint) } else { None })?;
+    let taint = callers(text).next()?;
     let (character, before) = (Taint { admits: Admits::EVERYTHING, ..taint.field("<character>") }, flow.facts.clone());
-    let result = super::apply(flow, function, [Value::Caller(character.clone())]);
+    let result = flow.apply(function, [Value::Caller(character.clone())]);
     flow.facts = before;
     Some((character, result))
 }
@@ -141,7 +142,7 @@ pub(crate) fn each_character(flow: &mut Flow, text: &Value, predicate: &Value, a
 pub(crate) fn after_loop(flow: &mut Flow, text: &Value) {
     for taint in text.alternatives().iter().filter_map(Value::taint) {
         let each = flow.facts.about(&taint.field("[]")).part();
-        outcomes::assume(flow, &Value::Caller(taint.clone()).checked(each, Admits::EVERYTHING));
+        flow.assume(&Value::Caller(taint.clone()).checked(each, Admits::EVERYTHING));
     }
 }
 
@@ -150,7 +151,7 @@ pub(crate) fn regex(pattern: &Value) -> Value {
 }
 
 fn regex_admits(regex: &Value) -> Option<(Admits, Admits)> {
-    Some(Admits::of_pattern(held(regex, REGEX)?.first()?.literal()?, Anchored::Nowhere))
+    Some(Admits::of_pattern(regex.held(REGEX)?.first()?.literal()?, Anchored::Nowhere))
 }
 
 pub(crate) fn matches(regex: &Value, text: &Value) -> Value {
@@ -189,48 +190,20 @@ pub(crate) fn trimmed_of(text: &Value, set: &str) -> Value {
 /// With every match of `from` replaced. This is how code strips characters, and how it quotes by hand.
 pub(crate) fn replaced(text: &Value, from: &Value, to: &Value) -> Value {
     let Some(to) = to.literal() else {
-        return text.map(|text| match (text.literal(), from.literal()) {
-            (Some(template), Some(hole)) if !hole.is_empty() => {
-                let parts: Vec<Value> = template.split(hole).map(Value::text).collect();
-                Value::concat(parts.iter().flat_map(|part| [to, part]).skip(1))
-            }
-            _ => text.clone(),
-        });
+        return from.literal().map_or(text.clone(), |hole| text.substituted(hole, to));
     };
     if let Some((_, failing)) = regex_admits(from) {
         return filtered(text, failing.or(Admits::only(to)));
     }
     literals(from).unwrap_or_default().iter().fold(text.clone(), |text, from| match from.as_bytes() {
-        _ if text.literal().is_some() => Value::text(&text.literal().unwrap_or_default().replace(from, to)),
+        _ if text.literal().is_some() => text.substituted(from, &Value::text(to)),
         b"'" if matches!(to, r"'\''" | r#"'"'"'"#) => text.quoted(Quoting::SingleQuotesEscaped),
-        &[byte] if to.strip_prefix('\\') == Some(from) => text.map_taints(&|taint| {
-            let before = if let Quoting::Escaped(set) = taint.quoting { set } else { 0 };
-            Taint { quoting: Quoting::Escaped(before | 1 << byte), ..taint.clone() }
-        }),
+        &[byte] if to.strip_prefix('\\') == Some(from) => text.quoted(Quoting::Escaped(1 << byte)),
         [_] if to.contains(from) => text,
         [_] if to.is_empty() => filtered(&text, Admits::without(from)),
         [_] => text.narrowed(Admits::without(from)),
         _ => text,
     })
-}
-
-/// As one word of a shell.
-pub(crate) fn shell_quoted(text: &Value) -> Value {
-    text.map(|text| match (text.taint(), text.literal()) {
-        (Some(_), _) => text.quoted(Quoting::Shell),
-        (_, Some(literal)) => Value::text(&argwall_core::display::quote(literal)),
-        _ => Value::concat([&Value::text("'"), &text.quoted(Quoting::SingleQuotesEscaped), &Value::text("'")]),
-    })
-}
-
-pub(crate) fn shell_joined(words: &Value) -> Value {
-    let quoted =
-        words.entries().into_iter().map(|entry| crate::flow::Entry { value: shell_quoted(&entry.value), ..entry });
-    Value::list(quoted).join(&Value::text(" "))
-}
-
-pub(crate) fn absolute(path: &Value) -> Value {
-    Value::concat([&Value::text("/"), path])
 }
 
 pub(crate) fn url_encoded(text: &Value) -> Value {

@@ -1,13 +1,13 @@
-//! Parsing with tree-sitter, and short ways to write the IR.
+//! Parsing with tree-sitter, and the pieces of syntax that the two languages share.
 
 use crate::{
-    ir::{Call, Expr, Item, Offset, Pattern, Statement},
-    languages::{DEEPEST, Fault},
+    ir::{Expr, Offset, Statement},
+    languages::{
+        DEEPEST, Fault,
+        build::{balanced, not},
+    },
 };
 use tree_sitter::{Language, Node, Parser, Tree};
-
-/// Each arm of a chain is one more level of nesting, so the further arms of a generated table stand side by side.
-pub(crate) const LONGEST_CHAIN: usize = 256;
 
 /// A tree with no syntax error, shallow enough to be walked by recursion.
 pub(crate) fn parse(language: &Language, text: &str) -> Result<Tree, Fault> {
@@ -22,7 +22,7 @@ pub(crate) fn parse(language: &Language, text: &str) -> Result<Tree, Fault> {
             return Err(fault(node.start_byte(), "it has a syntax error".to_owned()));
         }
         if depth > DEEPEST {
-            return Err(fault(node.start_byte(), format!("it nests deeper than the limit of {DEEPEST}")));
+            return Err(Fault::too_deep(node.start_byte() as Offset));
         }
         if cursor.goto_first_child() {
             depth += 1;
@@ -65,22 +65,6 @@ impl<'t> Syntax<'t> for Node<'t> {
     }
 }
 
-pub(crate) fn unknown() -> Expr {
-    Expr::Inert(Vec::new())
-}
-
-pub(crate) fn text(text: &str) -> Expr {
-    Expr::Text(text.into())
-}
-
-pub(crate) fn name(name: &str) -> Expr {
-    Expr::Name(name.into())
-}
-
-pub(crate) fn not(inner: Expr) -> Expr {
-    Expr::Not(Box::new(inner))
-}
-
 /// `&&` if `both`, else `||`. The operands are made truth values, so that one of which nothing is known does not
 /// stand for both outcomes.
 pub(crate) fn logic(both: bool, left: Expr, right: Expr) -> Expr {
@@ -88,29 +72,14 @@ pub(crate) fn logic(both: bool, left: Expr, right: Expr) -> Expr {
     if both { Expr::And(parts) } else { Expr::Or(parts) }
 }
 
-pub(crate) fn declare(name: &str, value: Expr) -> Statement {
-    Statement::Let(Pattern::Name(name.into()), value)
-}
-
-pub(crate) fn assign(pattern: Pattern, value: Expr) -> Expr {
-    Expr::Assign(Box::new((pattern, value)))
-}
-
-pub(crate) fn call(callee: Expr, arguments: impl IntoIterator<Item = Item>, at: Offset) -> Expr {
-    Expr::Call(Box::new(Call { callee, arguments: arguments.into_iter().collect(), keywords: Vec::new(), at }))
-}
-
-/// An operation that the IR has no form for. [`super::intrinsic`] carries it out.
-pub(crate) fn op(name: &str, operands: impl IntoIterator<Item = Expr>, at: Offset) -> Expr {
-    call(Expr::External(name.into()), operands.into_iter().map(Item::One), at)
-}
-
-/// Runs the first of `arms` whose condition holds.
-pub(crate) fn chain(mut arms: Vec<(Expr, Vec<Statement>)>, otherwise: Vec<Statement>) -> Vec<Statement> {
-    let last = arms.split_off(arms.len().saturating_sub(LONGEST_CHAIN));
-    let nested =
-        last.into_iter().rev().fold(otherwise, |rest, (condition, body)| vec![Statement::If(condition, body, rest)]);
-    arms.into_iter().map(|(condition, body)| Statement::If(condition, body, Vec::new())).chain(nested).collect()
+/// The same of any number of tests. `None` if there are none.
+pub(crate) fn logic_of(both: bool, tests: impl IntoIterator<Item = Expr>) -> Option<Expr> {
+    let tests = Vec::from_iter(tests);
+    let join = |parts: Box<[Expr; 2]>| {
+        let [left, right] = *parts;
+        logic(both, left, right)
+    };
+    (!tests.is_empty()).then(|| balanced(tests, join))
 }
 
 /// A loop's body with `if … { continue }; rest` as `if … {} else { rest }`. What the body checks then holds after

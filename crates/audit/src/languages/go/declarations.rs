@@ -3,10 +3,14 @@
 use super::{Lowering, Results, at, sources};
 use crate::{
     ir::{Class, Expr, Function, Parameter, Pattern, Statement, Takes},
-    languages::compiled::{
-        objects::{EMBEDDED, MAP, SCALAR, SEQUENCE},
-        protocol,
-        tree::{Syntax, assign, declare, name, op, unknown},
+    languages::{
+        among,
+        build::{assign, builtin, declare, name, unknown},
+        compiled::{
+            objects::{EMBEDDED, MAP, SCALAR, SEQUENCE},
+            protocol,
+            tree::Syntax,
+        },
     },
 };
 use std::sync::Arc;
@@ -93,7 +97,7 @@ impl<'t> Lowering<'t> {
                         }
                         body.push(declare(
                             self.source(own),
-                            op(start, [unknown(), self.annotation(annotation)], at(own)),
+                            builtin(start, [unknown(), self.annotation(annotation)], at(own)),
                         ));
                     }
                 }
@@ -110,7 +114,7 @@ impl<'t> Lowering<'t> {
         let Some(node) = node else { return unknown() };
         let (written, external) = (self.source(node), |tag: &str| Expr::External(tag.into()));
         match node.kind() {
-            _ if written.len() < 16 && SCALARS.split(' ').any(|scalar| scalar == written) => external(SCALAR),
+            _ if written.len() < 16 && among(SCALARS, written) => external(SCALAR),
             _ if written == "[]byte" => name("string"),
             "type_identifier" | "identifier" => name(written),
             "qualified_type" => {
@@ -118,13 +122,13 @@ impl<'t> Lowering<'t> {
             }
             "pointer_type" | "parenthesized_type" | "type_elem" => self.annotation(node.first()),
             "slice_type" | "array_type" | "implicit_length_array_type" => {
-                op("<generic>", [external(SEQUENCE), self.annotation(node.field("element"))], at(node))
+                builtin("<generic>", [external(SEQUENCE), self.annotation(node.field("element"))], at(node))
             }
             "map_type" => external(MAP),
             "generic_type" => {
                 let arguments = node.field("type_arguments").map(Syntax::parts).unwrap_or_default();
                 let parts = node.field("type").into_iter().chain(arguments);
-                op("<generic>", parts.map(|part| self.annotation(Some(part))), at(node))
+                builtin("<generic>", parts.map(|part| self.annotation(Some(part))), at(node))
             }
             "struct_type" => {
                 let declared = node.first().map(Syntax::parts).unwrap_or_default();
@@ -175,7 +179,7 @@ impl<'t> Lowering<'t> {
             let is_rest = declared.kind() == "variadic_parameter_declaration";
             let is_receiver = parameters.len() < receiver.len();
             if !is_rest {
-                body.push(declare(own, op("<parameter>", [name(own), annotation()], at(declared))));
+                body.push(declare(own, builtin("<parameter>", [name(own), annotation()], at(declared))));
             }
             parameters.push(Parameter {
                 name: own.into(),
@@ -193,7 +197,7 @@ impl<'t> Lowering<'t> {
         let is_handler =
             dispatches || sources::is_handler(self.source(node.field("parameters")), self.source(node.field("result")));
         if is_handler {
-            body.push(Statement::Do(op("<entered>", parameters.iter().map(|it| name(&it.name)), at(node))));
+            body.push(Statement::Do(builtin("<entered>", parameters.iter().map(|it| name(&it.name)), at(node))));
         }
         let results = Results { dispatches, ..self.results_of(node.field("result"), &mut body) };
         let outer = (std::mem::replace(&mut self.results, results), std::mem::take(&mut self.in_switch));
@@ -203,8 +207,8 @@ impl<'t> Lowering<'t> {
         let function = Function { name: own.into(), parameters, body, receiver: None, public, at: at(node) };
         let function = Expr::Function(Arc::new(function));
         // A literal beside a tool's definition is most likely that tool's handler.
-        let tool = if node.kind() == "func_literal" { op("<last tool>", [], at(node)) } else { Expr::Null };
-        if is_handler { op("<presume>", [function, tool], at(node)) } else { function }
+        let tool = if node.kind() == "func_literal" { builtin("<last tool>", [], at(node)) } else { Expr::Null };
+        if is_handler { builtin("<presume>", [function, tool], at(node)) } else { function }
     }
 
     fn results_of(&self, result: Option<Node<'t>>, body: &mut Vec<Statement>) -> Results {
@@ -213,7 +217,7 @@ impl<'t> Lowering<'t> {
         };
         let named = self.named(Some(list));
         for (own, node) in named.iter().filter(|(own, _)| *own != "_") {
-            body.push(declare(own, op("<zero>", [unknown(), self.annotation(node.field("type"))], at(*node))));
+            body.push(declare(own, builtin("<zero>", [unknown(), self.annotation(node.field("type"))], at(*node))));
         }
         Results {
             names: named.iter().map(|(own, _)| (*own).to_owned()).collect(),

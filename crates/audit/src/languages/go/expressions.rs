@@ -3,9 +3,12 @@
 use super::{Lowering, at};
 use crate::{
     ir::{Expr, Field, Item},
-    languages::compiled::{
-        protocol::MESSAGE,
-        tree::{Syntax, assign, call, compared, logic, name, not, op, text, unescape, unknown},
+    languages::{
+        build::{assign, builtin, call_items, name, not, text, unknown},
+        compiled::{
+            protocol::MESSAGE,
+            tree::{Syntax, compared, logic, unescape},
+        },
     },
 };
 use tree_sitter::Node;
@@ -24,26 +27,26 @@ impl<'t> Lowering<'t> {
             "raw_string_literal" => text(inside()),
             "parenthesized_expression" | "literal_element" => self.expression(node.first()),
             "func_literal" => self.function(node, "func"),
-            "selector_expression" => op(
+            "selector_expression" => builtin(
                 "<field>",
                 [self.expression(node.field("operand")), text(self.source(node.field("field")))],
                 at(node),
             ),
             "index_expression" => {
-                op("<element>", ["operand", "index"].map(|it| self.expression(node.field(it))), at(node))
+                builtin("<element>", ["operand", "index"].map(|it| self.expression(node.field(it))), at(node))
             }
             "slice_expression" => {
                 let start = node.field("start").map_or(Expr::Number(0), |start| self.expression(start));
-                op("<slice>", [self.expression(node.field("operand")), start], at(node))
+                builtin("<slice>", [self.expression(node.field("operand")), start], at(node))
             }
             "type_assertion_expression" => {
-                op("<as>", [self.expression(node.field("operand")), self.annotation(node.field("type"))], at(node))
+                builtin("<as>", [self.expression(node.field("operand")), self.annotation(node.field("type"))], at(node))
             }
             // `f[T](x)` parses as a conversion too, and calling a type converts.
             "type_conversion_expression" => match node.field("type").filter(|it| it.kind() == "generic_type") {
                 Some(generic) => {
                     let argument = Item::One(self.expression(node.field("operand")));
-                    call(self.annotation(generic.field("type")), [argument], at(node))
+                    call_items(self.annotation(generic.field("type")), [argument], at(node))
                 }
                 None => self.expression(node.field("operand")),
             },
@@ -72,7 +75,7 @@ impl<'t> Lowering<'t> {
     /// An expression that is compared with a character, which makes `x[0]` the start of a text.
     pub(super) fn as_character(&mut self, node: Node<'t>) -> Expr {
         if node.kind() == "index_expression" && self.source(node.field("index")) == "0" {
-            return op("<start>", [self.expression(node.field("operand"))], at(node));
+            return builtin("<start>", [self.expression(node.field("operand"))], at(node));
         }
         self.expression(node)
     }
@@ -85,20 +88,20 @@ impl<'t> Lowering<'t> {
     fn binary(&mut self, left: Node<'t>, operator: &str, right: Node<'t>) -> Expr {
         for (subject, other, flipped) in [(left, right, false), (right, left, true)] {
             if let Some(set) = self.character(other).and_then(|bound| compared(operator, bound, flipped)) {
-                return op("<among>", [self.as_character(subject), text(&set)], at(left));
+                return builtin("<among>", [self.as_character(subject), text(&set)], at(left));
             }
         }
         let callee = self.source(left.field("function"));
         let holds = |truth: bool, test: Expr| if truth { test } else { not(test) };
         match (operator, self.source(right), self.measured(left)) {
             ("==" | "!=" | ">", "0", Some(measured)) | ("<" | ">=", "1", Some(measured)) => {
-                holds(matches!(operator, "==" | "<"), op("<empty>", [self.expression(measured)], at(left)))
+                holds(matches!(operator, "==" | "<"), builtin("<empty>", [self.expression(measured)], at(left)))
             }
             // The library gives whether there is a match in place of its position.
             ("==" | "!=" | ">", "-1", _) | ("<" | ">=", "0", _) if callee.contains(".Index") => {
                 holds(!matches!(operator, "==" | "<"), self.expression(left))
             }
-            ("==" | "!=", "nil", _) => holds(operator == "!=", op("<not nil>", [self.expression(left)], at(left))),
+            ("==" | "!=", "nil", _) => holds(operator == "!=", builtin("<not nil>", [self.expression(left)], at(left))),
             ("==" | "!=", "true" | "false", _) => {
                 holds((operator == "==") == (right.kind() == "true"), self.expression(left))
             }
@@ -106,8 +109,8 @@ impl<'t> Lowering<'t> {
                 let is_start =
                     left.kind() == "slice_expression" && matches!(self.source(left.field("start")), "" | "0");
                 let subject = self.expression(left);
-                let subject = if is_start { op("<start>", [subject], at(left)) } else { subject };
-                holds(operator == "==", op("<equals>", [subject, self.expression(right)], at(left)))
+                let subject = if is_start { builtin("<start>", [subject], at(left)) } else { subject };
+                holds(operator == "==", builtin("<equals>", [subject, self.expression(right)], at(left)))
             }
             ("&&" | "||", ..) => logic(operator == "&&", self.expression(left), self.expression(right)),
             ("+", ..) => Expr::Add(Box::new([self.expression(left), self.expression(right)])),
@@ -127,18 +130,18 @@ impl<'t> Lowering<'t> {
         let (Some(callee), list) = (node.field("function"), node.field("arguments")) else { return unknown() };
         let first = list.and_then(Syntax::first);
         if matches!(self.source(callee), "make" | "new") {
-            return op("<zero>", [unknown(), self.annotation(first)], at(node));
+            return builtin("<zero>", [unknown(), self.annotation(first)], at(node));
         }
         let mut arguments = self.arguments(list);
         let (Some(receiver), "selector_expression") = (callee.field("operand"), callee.kind()) else {
-            return call(self.expression(callee), arguments, at(node));
+            return call_items(self.expression(callee), arguments, at(node));
         };
         // A builder is held as the text so far, so writing to it is an assignment.
         let method = self.source(callee.field("field"));
         if let Some(builder) = first.filter(|_| self.source(callee) == "fmt.Fprintf") {
-            return assign(self.place(builder), call(Expr::External("<printed>".into()), arguments, at(node)));
+            return assign(self.place(builder), call_items(Expr::External("<printed>".into()), arguments, at(node)));
         }
-        let message = |data| op(MESSAGE, [data, name(MESSAGE)], at(node));
+        let message = |data| builtin(MESSAGE, [data, name(MESSAGE)], at(node));
         let mut object = self.expression(receiver);
         match (method, arguments.first_mut().filter(|_| self.results.dispatches)) {
             ("Unmarshal", Some(Item::One(data))) => *data = message(std::mem::replace(data, Expr::Null)),
@@ -147,9 +150,9 @@ impl<'t> Lowering<'t> {
         }
         arguments.splice(0..0, [Item::One(object), Item::One(text(method))]);
         if matches!(method, "WriteString" | "WriteByte" | "WriteRune") && receiver.kind() == "identifier" {
-            return assign(self.place(receiver), call(Expr::External("<written>".into()), arguments, at(node)));
+            return assign(self.place(receiver), call_items(Expr::External("<written>".into()), arguments, at(node)));
         }
-        call(Expr::External("<method>".into()), arguments, at(node))
+        call_items(Expr::External("<method>".into()), arguments, at(node))
     }
 
     /// `kind` is the literal's type, which for an inner literal is that of the outer one's items.
@@ -175,6 +178,6 @@ impl<'t> Lowering<'t> {
                 None => items.push(Item::One(value)),
             }
         }
-        op("<literal>", [self.annotation(kind), Expr::Record(fields), Expr::List(items)], at(body))
+        builtin("<literal>", [self.annotation(kind), Expr::Record(fields), Expr::List(items)], at(body))
     }
 }

@@ -6,8 +6,8 @@ use crate::{
     flow::{Arguments, Flow, Quoting, Value},
     ir::{Pattern, Site},
     languages::compiled::{
-        self, copied, extended, held, is,
-        objects::{self, MAP, SCALAR, SEQUENCE, stored, with_fields},
+        self, copied, extended, is,
+        objects::{self, MAP, SCALAR, SEQUENCE, with_fields},
         outcomes, rest, text,
     },
 };
@@ -95,7 +95,7 @@ fn literal(flow: &mut Flow, kind: &Value, keyed: Value, items: Value) -> Value {
         _ if is(kind, "@os/exec.Cmd") => return with_fields(keyed, [(MADE, Value::Null)]),
         _ => {}
     }
-    if let Some((tool, handler)) = stored(&keyed, "Tool").zip(stored(&keyed, "Handler")) {
+    if let Some((tool, handler)) = keyed.field("Tool").zip(keyed.field("Handler")) {
         sources::register(flow, &tool, &handler);
     }
     keyed
@@ -140,11 +140,11 @@ fn start(flow: &mut Flow, program: Value, argv: &Value, environment: &Value) {
 }
 
 fn run(flow: &mut Flow, command: &Value) -> Option<()> {
-    let (made, site) = (stored(command, MADE)?, flow.site);
-    if let Some([module, at]) = held(&made, MADE) {
+    let (made, site) = (command.field(MADE)?, flow.site);
+    if let Some([module, at]) = made.held(MADE) {
         flow.site = Site { module: number(module), at: number(at) as u32 };
     }
-    let [program, argv, environment] = ["Path", "Args", "Env"].map(|name| stored(command, name).unwrap_or_default());
+    let [program, argv, environment] = ["Path", "Args", "Env"].map(|name| command.field(name).unwrap_or_default());
     start(flow, program, &argv, &environment);
     flow.site = site;
     Some(())
@@ -219,7 +219,7 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
         ("filepath" | "path", "Join") => {
             all.slice(usize::from(matches!(first.literal(), Some("." | "./" | "")))).join(&Value::text("/"))
         }
-        ("filepath", "Abs") => text::absolute(&first),
+        ("filepath", "Abs") => first.absolute(),
         ("filepath" | "path", "IsAbs") => text::starts_with(&first, &Value::text("/")),
         ("slices", "Clone" | "Compact" | "Sorted" | "Collect") => copied(&first),
         ("slices", "Concat") => values(&all).iter().fold(Value::list([]), |all, next| extended(flow, &all, next)),
@@ -239,9 +239,9 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
         ("regexp", "MustCompile" | "Compile" | "MustCompilePOSIX") => text::regex(&first),
         ("regexp", "MatchString" | "Match") => text::matches(&text::regex(&first), &second),
         ("unicode", _) => text::classified(&first, name)?,
-        ("shellescape", "Quote") => text::shell_quoted(&first),
-        ("shellescape", "QuoteCommand") => text::shell_joined(&first),
-        ("shellquote", "Join") => text::shell_joined(&all),
+        ("shellescape", "Quote") => first.quoted(Quoting::Shell),
+        ("shellescape", "QuoteCommand") => first.slice(0).shell_words(),
+        ("shellquote", "Join") => all.slice(0).shell_words(),
         _ => return None,
     })
 }
@@ -257,7 +257,7 @@ pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &
     {
         return Some(Value::Unknown);
     }
-    if let Some(pairs) = held(receiver, REPLACER) {
+    if let Some(pairs) = receiver.held(REPLACER) {
         return Some(pairs.chunks_exact(2).fold(first, |all, pair| text::replaced(&all, &pair[0], &pair[1])));
     }
     match name {

@@ -4,8 +4,8 @@ use crate::{
     flow::{Arguments, Flow, Reach, Value},
     languages::compiled::{
         handlers::{self, Input},
-        is, names,
-        objects::{self, SCALAR, class_of, stored, with_fields},
+        is,
+        objects::{self, SCALAR, with_fields},
         outcomes,
     },
 };
@@ -72,14 +72,14 @@ pub(super) fn supply(flow: &mut Flow, input: &Input) -> Value {
 
 pub(super) fn last_tool(flow: &mut Flow) -> Value {
     let module = flow.site.module;
-    let tool = names::recall(flow, module, LAST_TOOL).unwrap_or_default();
-    names::remember(flow, module, LAST_TOOL, Value::Null);
+    let tool = flow.recall(module, LAST_TOOL).unwrap_or_default();
+    flow.remember(module, LAST_TOOL, Value::Null);
     tool
 }
 
 /// `tool` is a name, or a definition that has one.
 pub(super) fn register(flow: &mut Flow, tool: &Value, handler: &Value) {
-    let name = stored(tool, "Name").unwrap_or_else(|| tool.clone());
+    let name = tool.field("Name").unwrap_or_else(|| tool.clone());
     // With no name, the handler's signature brings it in, and perhaps its name too.
     let is_typed = |handler: &Value| matches!(handler, Value::Function(_)) || is(handler, objects::BOUND);
     if name.literal().is_some() || handler.alternatives().iter().any(is_typed) && !matches!(tool, Value::Unknown) {
@@ -91,7 +91,7 @@ pub(super) fn register(flow: &mut Flow, tool: &Value, handler: &Value) {
 fn decode(flow: &mut Flow, data: &Value, target: &Value) -> Value {
     let data = data.map(|data| data.taint().map_or(data.clone(), |taint| Value::Caller(taint.clone())));
     let data = data.quoted(crate::flow::Quoting::None);
-    match (class_of(target), target) {
+    match (target.class(), target) {
         (Some(kind), _) => {
             let filled = objects::typed(flow, &data, &Value::Class(kind));
             flow.merge(target, &filled);
@@ -123,11 +123,11 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
                 second
             }
         }
-        "Vars" => stored(&first, VALUES)?,
-        "URLParam" => flow.index(&stored(&first, VALUES)?, &second),
+        "Vars" => first.field(VALUES)?,
+        "URLParam" => flow.index(&first.field(VALUES)?, &second),
         _ if !is_sdk(package) => return None,
         "NewTool" | "NewToolWithRawSchema" | "NewPrompt" | "NewResource" | "NewResourceTemplate" => {
-            names::remember(flow, flow.site.module, LAST_TOOL, first.clone());
+            flow.remember(flow.site.module, LAST_TOOL, first.clone());
             with_fields(flow.record(), [("Name", first)])
         }
         "NewTypedToolHandler" | "NewStructuredToolHandler" | "ToolHandlerFunc" => first,
@@ -136,7 +136,7 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
             Value::Unknown
         }
         _ if name.starts_with("NewToolResultError") => outcomes::error(),
-        _ if name.starts_with("Parse") => getter(flow, &stored(&first, VALUES)?, name, &second),
+        _ if name.starts_with("Parse") => getter(flow, &first.field(VALUES)?, name, &second),
         _ => return None,
     })
 }
@@ -148,7 +148,7 @@ pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &
         register(flow, &first, &arguments.at(arguments.positional.len() - 1));
         return Some(Value::Unknown);
     }
-    let values = stored(receiver, VALUES).or_else(|| matches!(receiver, Value::Caller(_)).then(|| receiver.clone()))?;
+    let values = receiver.field(VALUES).or_else(|| matches!(receiver, Value::Caller(_)).then(|| receiver.clone()))?;
     let is_request = !matches!(receiver, Value::Caller(_));
     Some(match name {
         "Decode" | "BodyParser" => decode(flow, &values, &first),

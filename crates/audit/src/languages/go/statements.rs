@@ -3,9 +3,12 @@
 use super::{Lowering, at};
 use crate::{
     ir::{Expr, Item, Pattern, Statement},
-    languages::compiled::{
-        outcomes::ERROR,
-        tree::{LONGEST_CHAIN, Syntax, assign, call, chain, declare, logic, name, op, round, text, unknown},
+    languages::{
+        build::{assign, builtin, call_items, cases, declare, name, text, unknown},
+        compiled::{
+            outcomes::ERROR,
+            tree::{Syntax, logic_of, round},
+        },
     },
 };
 use tree_sitter::Node;
@@ -97,22 +100,22 @@ impl<'t> Lowering<'t> {
         let all = match (left, right) {
             (&[left], _) if left.kind() == "index_expression" => {
                 let operands = [left.field("operand"), left.field("index"), Some(first)].map(|it| self.expression(it));
-                return body.push(Statement::Do(op("<put>", operands, at(left))));
+                return body.push(Statement::Do(builtin("<put>", operands, at(left))));
             }
             (&[left], _) => {
                 let value = self.assigned(left, first);
                 return body.push(bind(self.place(left), value));
             }
             (_, [_]) if first.kind() == "index_expression" => {
-                op("<lookup>", ["operand", "index"].map(|it| self.expression(first.field(it))), at(first))
+                builtin("<lookup>", ["operand", "index"].map(|it| self.expression(first.field(it))), at(first))
             }
             (_, [_]) => self.expression(first),
-            _ => op("<tuple>", right.iter().map(|&value| self.expression(value)).collect::<Vec<_>>(), at(first)),
+            _ => builtin("<tuple>", right.iter().map(|&value| self.expression(value)).collect::<Vec<_>>(), at(first)),
         };
         body.push(declare("<all>", all));
         for (index, &place) in left.iter().enumerate() {
             let operands = [name("<all>"), Expr::Number(index as i64), Expr::Number(left.len() as i64)];
-            body.push(bind(self.place(place), op("<result>", operands, at(place))));
+            body.push(bind(self.place(place), builtin("<result>", operands, at(place))));
         }
     }
 
@@ -122,10 +125,10 @@ impl<'t> Lowering<'t> {
         let appended = value.field("arguments").filter(|_| self.source(value.field("function")) == "append");
         match (value.kind(), appended) {
             (_, Some(arguments)) if self.source(arguments.first()) == self.source(place) => {
-                call(Expr::External("<grow>".into()), self.arguments(Some(arguments)), at(value))
+                call_items(Expr::External("<grow>".into()), self.arguments(Some(arguments)), at(value))
             }
-            ("true" | "false", _) => op("<carried>", [self.expression(value)], at(value)),
-            ("identifier" | "selector_expression", _) => op("<copy>", [self.expression(value)], at(value)),
+            ("true" | "false", _) => builtin("<carried>", [self.expression(value)], at(value)),
+            ("identifier" | "selector_expression", _) => builtin("<copy>", [self.expression(value)], at(value)),
             _ => self.expression(value),
         }
     }
@@ -135,13 +138,13 @@ impl<'t> Lowering<'t> {
             [] => self.results.names.iter().map(|own| name(own)).collect(),
             [only] if self.results.count > 1 => {
                 let operands = [self.expression(only), Expr::Number(self.results.count as i64)];
-                let results = Item::Spread(op("<spread>", operands, at(node)));
+                let results = Item::Spread(builtin("<spread>", operands, at(node)));
                 let operands = [Item::One(Expr::Bool(self.results.fallible)), results];
-                return Statement::Return(call(Expr::External("<return>".into()), operands, at(node)));
+                return Statement::Return(call_items(Expr::External("<return>".into()), operands, at(node)));
             }
             ref values => values.iter().map(|&value| self.expression(value)).collect(),
         };
-        Statement::Return(op("<return>", [Expr::Bool(self.results.fallible)].into_iter().chain(values), at(node)))
+        Statement::Return(builtin("<return>", [Expr::Bool(self.results.fallible)].into_iter().chain(values), at(node)))
     }
 
     fn conditional(&mut self, node: Node<'t>, body: &mut Vec<Statement>) {
@@ -163,8 +166,12 @@ impl<'t> Lowering<'t> {
         if let Some(range) = clause.filter(|clause| clause.kind() == "range_clause") {
             let places = listed(range.field("left")).into_iter().map(|place| self.place(place)).collect();
             body.push(declare(SUBJECT, self.expression(range.field("right"))));
-            body.push(Statement::For(Pattern::Items(places, None), op("<pairs>", [name(SUBJECT)], at(node)), each));
-            return body.push(Statement::Do(op("<after loop>", [name(SUBJECT)], at(node))));
+            body.push(Statement::For(
+                Pattern::Items(places, None),
+                builtin("<pairs>", [name(SUBJECT)], at(node)),
+                each,
+            ));
+            return body.push(Statement::Do(builtin("<after loop>", [name(SUBJECT)], at(node))));
         }
         // A counter takes every value, not only its first.
         let counters = listed(clause.and_then(|it| it.field("initializer")).and_then(|it| it.field("left")));
@@ -172,7 +179,7 @@ impl<'t> Lowering<'t> {
         body.push(Statement::For(Pattern::Ignore, unknown(), each));
         let bound = clause.and_then(|it| it.field("condition")).and_then(|it| it.field("right"));
         if let Some(measured) = bound.and_then(|bound| self.measured(bound)) {
-            body.push(Statement::Do(op("<after loop>", [self.expression(measured)], at(node))));
+            body.push(Statement::Do(builtin("<after loop>", [self.expression(measured)], at(node))));
         }
     }
 
@@ -185,25 +192,23 @@ impl<'t> Lowering<'t> {
             let mut statements = Vec::new();
             if let Some(alias) = node.field("alias") {
                 let operands = [name(SUBJECT), self.annotation(case.field("type"))];
-                statements.push(declare(self.source(alias), op("<as>", operands, at(case))));
+                statements.push(declare(self.source(alias), builtin("<as>", operands, at(case))));
             }
             statements.extend(self.statements(Some(case)));
             let statements = vec![Statement::Block(statements)];
-            let tests = listed(case.field("value")).into_iter().take(LONGEST_CHAIN).map(|value| {
-                match (subject, self.character(value)) {
-                    (None, _) => self.expression(value),
-                    (Some(subject), Some(c)) => {
-                        op("<among>", [self.as_character(subject), text(&c.to_string())], at(value))
-                    }
-                    _ => op("<equals>", [name(SUBJECT), self.expression(value)], at(value)),
+            let tests = listed(case.field("value")).into_iter().map(|value| match (subject, self.character(value)) {
+                (None, _) => self.expression(value),
+                (Some(subject), Some(c)) => {
+                    builtin("<among>", [self.as_character(subject), text(&c.to_string())], at(value))
                 }
+                _ => builtin("<equals>", [name(SUBJECT), self.expression(value)], at(value)),
             });
-            match tests.reduce(|a, b| logic(false, a, b)) {
+            match logic_of(false, tests) {
                 None if case.kind() == "default_case" => otherwise = statements,
                 test => arms.push((test.unwrap_or_else(unknown), statements)),
             }
         }
         self.in_switch = outer;
-        body.extend(chain(arms, otherwise));
+        body.extend(cases(arms, otherwise));
     }
 }

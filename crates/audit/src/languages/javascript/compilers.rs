@@ -1,9 +1,9 @@
 //! The functions that compilers and bundlers leave in shipped code: TypeScript's, esbuild's, Babel's, SWC's and Rollup's.
 
-use super::{Lowering, definitions::this, processes, statements::assign};
+use super::{Lowering, definitions::this, processes};
 use crate::{
     ir::{Expr, Item, Offset, Pattern},
-    languages::scripting::{call, member},
+    languages::build::{assign, call, member},
 };
 use oxc_ast::ast::{Argument, Expression as E};
 

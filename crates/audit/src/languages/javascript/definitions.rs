@@ -1,13 +1,13 @@
 //! Lowers JavaScript's functions, classes and objects.
 
-use super::{
-    Current, Lowering,
-    statements::{assign, key},
-};
+use super::{Current, Lowering, statements::key};
 use crate::{
     flow::{CLASS, GETTER},
-    ir::{CONSTRUCTOR, Call, Class, Expr, Field, Function, Item, Name, Offset, Parameter, Pattern, Statement, Takes},
-    languages::scripting::{bind, builtin, defaulted, generators, member, unknown},
+    ir::{CONSTRUCTOR, Class, Expr, Field, Function, Item, Name, Offset, Parameter, Pattern, Statement, Takes},
+    languages::{
+        build::{assign, builtin, call_items, declare, member, unknown},
+        scripting::{defaulted, generators},
+    },
 };
 use oxc_ast::ast::{self, ClassElement, Expression as E, MethodDefinitionKind as Kind, TSType};
 use std::{mem::replace, sync::Arc};
@@ -185,7 +185,7 @@ impl Lowering {
         let value = Expr::Class(Arc::new(Class { name: name.into(), bases, members, fields: Vec::new() }));
         let value = if class.heritage.is_some() { builtin("<subclass>", [value], at) } else { value };
         match own_name.filter(|_| class.is_expression()) {
-            Some(own) => Expr::Block(vec![bind(own, value)], Box::new(Expr::Name(own.into()))),
+            Some(own) => Expr::Block(vec![declare(own, value)], Box::new(Expr::Name(own.into()))),
             None => value,
         }
     }
@@ -223,8 +223,7 @@ fn default_constructor(at: Offset) -> Function {
     let all =
         Parameter { name: "".into(), pattern: Pattern::Name("<all>".into()), takes: Takes::Rest, annotation: None, at };
     let arguments = vec![Item::Spread(Expr::Name("<all>".into()))];
-    let call = Call { callee: inherited(CONSTRUCTOR, at), arguments, keywords: Vec::new(), at };
-    let body = vec![Statement::Do(Expr::Call(Box::new(call)))];
+    let body = vec![Statement::Do(call_items(inherited(CONSTRUCTOR, at), arguments, at))];
     Function { name: "".into(), parameters: vec![all], body, receiver: Some(THIS.into()), public: false, at }
 }
 
@@ -239,5 +238,5 @@ fn all_arguments(parameters: &mut Vec<Parameter>, at: Offset) -> Statement {
         Takes::Rest => Item::Spread(Expr::Name(parameter.name.clone())),
         _ => Item::One(Expr::Name(parameter.name.clone())),
     };
-    bind(ARGUMENTS, Expr::List(parameters.iter().map(item).collect()))
+    declare(ARGUMENTS, Expr::List(parameters.iter().map(item).collect()))
 }

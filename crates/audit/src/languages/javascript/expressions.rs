@@ -4,13 +4,15 @@ use super::{
     Lowering, compilers,
     definitions::{ARGUMENTS, inherited, this},
     modules::is_export,
-    processes,
-    statements::assign,
-    web,
+    processes, web,
 };
 use crate::{
-    ir::{CONSTRUCTOR, Call, Expr, Item, Offset, Pattern, Statement},
-    languages::scripting::{TOOLS_CALL, among, builtin, call, defaulted, generators, list, member, not, unknown},
+    ir::{CONSTRUCTOR, Expr, Item, Offset, Pattern, Statement},
+    languages::{
+        among,
+        build::{assign, builtin, call, call_items, list, member, not, unknown},
+        scripting::{TOOLS_CALL, defaulted, generators},
+    },
 };
 use oxc_ast::ast::{
     self, AssignmentOperator, BinaryOperator as B, Expression as E, LogicalOperator, MemberExpression, UnaryOperator,
@@ -291,7 +293,7 @@ impl Lowering {
             }
             None => self.expression(callee),
         };
-        let call = Expr::Call(Box::new(Call { callee, arguments, keywords: Vec::new(), at }));
+        let call = call_items(callee, arguments, at);
         if is_route { builtin(web::ROUTE, [call], at) } else { call }
     }
 }

@@ -4,7 +4,10 @@ use super::schemas;
 use crate::{
     flow::{Arguments, Flow, Reach, Value},
     ir::Site,
-    languages::scripting::{DISPATCHER, among, is_function, last, literal},
+    languages::{
+        among,
+        scripting::{DISPATCHER, extends_tool, is_function, last, literal},
+    },
 };
 
 /// An object with a field from each of these lists is a tool's definition.
@@ -158,8 +161,7 @@ fn subclass(flow: &mut Flow, class: &Value) {
     else {
         return;
     };
-    let sure = kind.descends_from(|path| path.ends_with("Tool"));
-    if sure || kind.ancestry().iter().skip(1).any(|base| base.class.name.ends_with("Tool")) {
+    if let Some(sure) = extends_tool(kind) {
         let object = flow.prototype_in(&kind.scope);
         let name = object.field("name").unwrap_or_else(|| Value::text(&kind.class.name));
         let fields = schema(&object).unwrap_or_default();
@@ -176,11 +178,7 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
     match last(path) {
         "<tool object>" => _ = definition(flow, &first, false),
         "<subclass>" => subclass(flow, &first),
-        "<dispatcher>" => {
-            let Value::Function(closure) = &first else { return None };
-            let arguments = flow.parameters(closure, DISPATCHER, Reach::Handler);
-            flow.likely_handler(&first, DISPATCHER, arguments);
-        }
+
         "<decorate>" => {
             if let Some([settings]) = first.held("<tool decorator>") {
                 tool(

@@ -3,7 +3,7 @@
 use super::modules;
 use crate::{
     admits::Admits,
-    flow::{Arguments, Entry, Flow, GETTER, Quoting, SCHEME, Value},
+    flow::{Arguments, Entry, Flow, GETTER, SCHEME, Value},
     languages::scripting::{self, located, path_of},
 };
 
@@ -38,8 +38,7 @@ fn compiled(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
     Some(match path {
         "<same>" => first.clone(),
         "<required>" => modules::required(flow, first.clone()),
-        "<super>" => flow.inherited(first, &second, arguments.get(2)?.literal()?),
-        GETTER => Value::holding(GETTER, [first.clone()]),
+
         "<reExport>" => {
             flow.merge(first, &second);
             Value::Unknown
@@ -83,7 +82,7 @@ fn global(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
         "Promise.race" | "Promise.any" => first.any_item(),
         "Promise" => {
             let results = Value::list([]);
-            flow.call(&first, &flow.arguments([Value::holding(RESOLVE, [results.clone()]), Value::Unknown]));
+            flow.apply(&first, [Value::holding(RESOLVE, [results.clone()]), Value::Unknown]);
             results.any_item()
         }
         "Boolean" => first.tested(),
@@ -163,17 +162,6 @@ pub(super) fn template(arguments: &Arguments, mut change: impl FnMut(&Value) -> 
     Value::concat(&parts)
 }
 
-/// One word or a list of words, each quoted for a shell.
-pub(super) fn shell_words(words: &Value) -> Value {
-    words.map(|words| match words {
-        Value::List(_) => {
-            let quote = |entry: Entry| Entry { value: entry.value.quoted(Quoting::Shell), ..entry };
-            Value::list(words.entries().into_iter().map(quote)).join(&Value::text(" "))
-        }
-        word => word.quoted(Quoting::Shell),
-    })
-}
-
 fn text(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
     let first = arguments.at(0);
     let all = || arguments.values().cloned().collect::<Vec<_>>();
@@ -224,13 +212,13 @@ fn text(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
             flow.record_of(parts.into_iter().chain([("href", whole), ("protocol", Value::holding(SCHEME, [first]))]))
         }
         "which" | "which.sync" | "Bun.which" | "require.resolve" => located(&first).or_unknown(),
-        "shell-quote.quote" | "shell-escape" | "shlex.join" | "any-shell-escape" => shell_words(&first.slice(0)),
+        "shell-quote.quote" | "shell-escape" | "shlex.join" | "any-shell-escape" => first.slice(0).shell_words(),
         "shlex.quote"
         | "shescape.quote"
         | "shescape.Shescape().quote"
         | "zx.quote"
         | "Bun.$.escape"
-        | "bun.$.escape" => shell_words(&first),
+        | "bun.$.escape" => first.shell_words(),
         "shell-quote.parse" | "shlex.split" | "string-argv" | "string-argv.parseArgsStringToArgv" => {
             flow.split_words(&first)
         }

@@ -3,10 +3,12 @@
 use super::library::{PATTERN, RESOLVE};
 use crate::{
     admits::{Admits, Anchored},
-    flow::{Arguments, Closure, Flow, Value},
-    languages::scripting::{self, among, captures, is_function, last},
+    flow::{Arguments, Flow, Value},
+    languages::{
+        among,
+        scripting::{self, captures, is_function, last},
+    },
 };
-use std::rc::Rc;
 
 /// A function, with the arguments that `bind` has given it.
 const BOUND: &str = "<bound>";
@@ -29,7 +31,7 @@ pub(super) fn call(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Ar
     let first = arguments.at(0);
     match (receiver, name) {
         // A promise is its value.
-        (_, "then") if is_function(&first) => Some(flow.call(&first, &flow.arguments([receiver.clone()]))),
+        (_, "then") if is_function(&first) => Some(flow.apply(&first, [receiver.clone()])),
         (_, "catch" | "finally") if is_function(&first) => {
             let facts = flow.facts.clone();
             flow.call(&first, &Arguments::unknown());
@@ -70,10 +72,7 @@ pub(super) fn call(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Ar
 
 fn of_function(flow: &mut Flow, function: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
     let function = match function {
-        Value::Function(closure) => {
-            let (function, scope) = (closure.function.clone(), closure.scope.clone());
-            Value::Function(Rc::new(Closure { function, scope, receiver: Some(arguments.at(0)) }))
-        }
+        Value::Function(closure) => Value::Function(closure.with_receiver(&arguments.at(0))),
         Value::External(path, _) if path.starts_with("Object.prototype.") => return None,
         Value::External(path, _) if path.starts_with("Array.prototype.") && name == "call" => {
             return of_list(flow, &arguments.at(0), last(path), &arguments.after(1));
@@ -145,9 +144,7 @@ fn of_map(flow: &mut Flow, map: &Value, name: &str, arguments: &Arguments) -> Op
         "entries" => map.pairs(),
         "toString" => map.field("href")?,
         "forEach" => {
-            flow.rounds(map.pairs().entries(), |flow, pair| {
-                _ = flow.call(&first, &flow.arguments([pair.item(1), pair.item(0)]))
-            });
+            flow.rounds(map.pairs().entries(), |flow, pair| _ = flow.apply(&first, [pair.item(1), pair.item(0)]));
             Value::Null
         }
         _ => return None,

@@ -14,7 +14,7 @@ mod web;
 
 use super::{
     Fault, Language,
-    scripting::{Depth, captures, generators, nesting},
+    scripting::{self, Depth, captures, nesting},
 };
 use crate::{
     flow::{Arguments, Flow, Value},
@@ -114,9 +114,8 @@ impl Language for JavaScript {
     }
 
     fn call(&self, flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
-        library::call(flow, path, arguments)
-            .or_else(|| generators::call(flow, path, arguments))
-            .or_else(|| captures::call(flow, path, arguments))
+        scripting::operation(flow, path, arguments)
+            .or_else(|| library::call(flow, path, arguments))
             .or_else(|| processes::call(flow, path, arguments))
             .or_else(|| schemas::call(path, arguments))
             .or_else(|| handlers::call(flow, path, arguments))

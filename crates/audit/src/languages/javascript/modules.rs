@@ -4,7 +4,10 @@ use super::Lowering;
 use crate::{
     flow::{Flow, Value},
     ir::{Expr, Field, Item, ModuleId, Statement},
-    languages::scripting::{bind, imported, member},
+    languages::{
+        build::{declare, member},
+        scripting::imported,
+    },
 };
 use oxc_ast::ast::{
     self, ExportDefaultDeclarationKind as Default, ImportDeclarationSpecifier as Specifier, Statement as S,
@@ -23,7 +26,7 @@ const MODULE: &str = "module";
 
 /// What an export holds: its value, or the name of the variable that does.
 fn export(name: &str, value: Expr) -> Statement {
-    bind(&format!("{EXPORT}{name}"), value)
+    declare(&format!("{EXPORT}{name}"), value)
 }
 
 /// `exports`, `module.exports`, or a member of either.
@@ -37,12 +40,12 @@ pub(super) fn is_export(target: &ast::MemberExpression) -> bool {
 impl Lowering {
     pub(super) fn module(&mut self, statements: &[S]) -> Vec<Statement> {
         let exports = Expr::Record(vec![Field::One(Expr::Text("exports".into()), Expr::Record(Vec::new()))]);
-        let mut body = vec![bind(MODULE, exports), bind("exports", member(Expr::Name(MODULE.into()), "exports"))];
+        let mut body = vec![declare(MODULE, exports), declare("exports", member(Expr::Name(MODULE.into()), "exports"))];
         statements.iter().for_each(|statement| self.link(statement, &mut body));
         let own = self.block(statements);
         body.extend(self.hoisted());
         let names: Vec<&str> = self.exported.values().map(|name| &**name).collect();
-        body.push(bind(OWN_NAMES, Expr::Text(names.join(" ").into())));
+        body.push(declare(OWN_NAMES, Expr::Text(names.join(" ").into())));
         body.extend(own);
         body
     }
@@ -53,9 +56,9 @@ impl Lowering {
             S::ImportDeclaration(import) if import.import_kind.is_value() => {
                 let module = &*import.source.value;
                 out.extend(import.specifiers.iter().flatten().map(|specifier| match specifier {
-                    Specifier::ImportSpecifier(one) => bind(&one.local.name, imported(module, &one.imported.name())),
-                    Specifier::ImportDefaultSpecifier(one) => bind(&one.local.name, imported(module, "default")),
-                    Specifier::ImportNamespaceSpecifier(all) => bind(&all.local.name, Expr::Import(module.into())),
+                    Specifier::ImportSpecifier(one) => declare(&one.local.name, imported(module, &one.imported.name())),
+                    Specifier::ImportDefaultSpecifier(one) => declare(&one.local.name, imported(module, "default")),
+                    Specifier::ImportNamespaceSpecifier(all) => declare(&all.local.name, Expr::Import(module.into())),
                 }));
             }
             S::ExportNamedDeclaration(named) => {
@@ -75,7 +78,7 @@ impl Lowering {
                 let module = Expr::Import(all.source.value.as_str().into());
                 out.push(match &all.exported {
                     Some(name) => export(&name.name(), module),
-                    None => bind(
+                    None => declare(
                         REEXPORTED,
                         Expr::List(vec![Item::Spread(Expr::Name(REEXPORTED.into())), Item::One(module)]),
                     ),
@@ -114,7 +117,7 @@ impl Lowering {
         };
         self.public = false;
         let name = name.map_or("default", |name| &name.name);
-        out.extend([bind(name, value), export("default", Expr::Name(name.into()))]);
+        out.extend([declare(name, value), export("default", Expr::Name(name.into()))]);
     }
 }
 

@@ -1,9 +1,12 @@
 //! The calls that start a process in JavaScript: Node's, Bun's and Deno's, and those of the libraries that wrap them.
 
-use super::library::{shell_words, template};
+use super::library::template;
 use crate::{
     flow::{Arguments, Entry, Flow, Value},
-    languages::scripting::{among, last, located, may_be_on},
+    languages::{
+        among,
+        scripting::{last, located, may_be_on},
+    },
 };
 
 /// A repository of simple-git.
@@ -76,7 +79,7 @@ fn spawn(flow: &mut Flow, words: &Value, options: &Value, escapes: bool) {
 fn tagged(flow: &mut Flow, arguments: &Arguments) -> bool {
     let is_template = matches!(arguments.get(0), Some(Value::List(_)));
     if is_template {
-        flow.starts_shell(&template(arguments, shell_words));
+        flow.starts_shell(&template(arguments, Value::shell_words));
     }
     is_template
 }

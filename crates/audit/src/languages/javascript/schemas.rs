@@ -4,7 +4,10 @@ use super::library::PATTERN;
 use crate::{
     admits::{Admits, Anchored},
     flow::{Arguments, Flow, Value},
-    languages::scripting::{admitted_by, among, last},
+    languages::{
+        among,
+        scripting::{admitted_by, last},
+    },
 };
 
 /// Each holds the schema that it builds on, and then its own part.
@@ -156,7 +159,7 @@ fn narrowed(flow: &mut Flow, value: Value, schema: &Value) -> Value {
                     )
                 }
                 PREFIXED => value.narrowed(Admits::starting_with(own.literal().unwrap_or_default())),
-                TRANSFORMED => flow.call(own, &flow.arguments([value])),
+                TRANSFORMED => flow.apply(own, [value]),
                 _ => refined(flow, value, own),
             }
         }
@@ -166,7 +169,7 @@ fn narrowed(flow: &mut Flow, value: Value, schema: &Value) -> Value {
 
 fn refined(flow: &mut Flow, value: Value, test: &Value) -> Value {
     let outer = flow.facts.clone();
-    let result = flow.call(test, &flow.arguments([value.clone()]));
+    let result = flow.apply(test, [value.clone()]);
     flow.assume(&result);
     let narrowed = match &value {
         Value::Record(_) => {

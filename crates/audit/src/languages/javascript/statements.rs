@@ -3,17 +3,16 @@
 use super::Lowering;
 use crate::{
     ir::{Expr, Field, Name, Pattern, Statement},
-    languages::scripting::{balanced, bind, builtin, cases, defaulted, member, once, unknown},
+    languages::{
+        build::{assign, balanced, builtin, cases, declare, member, unknown},
+        scripting::{defaulted, once},
+    },
 };
 use oxc_ast::ast::{self, AssignmentTarget as Target, BindingPattern as Binding, Declaration, Statement as S};
 use oxc_span::GetSpan;
 use std::mem::{replace, take};
 
 const SUBJECT: &str = "<subject>";
-
-pub(super) fn assign(pattern: Pattern, value: Expr) -> Expr {
-    Expr::Assign(Box::new((pattern, value)))
-}
 
 fn is_function(statement: &S) -> bool {
     match statement {
@@ -56,7 +55,7 @@ impl Lowering {
 
     /// The declarations of the names that `var` has hoisted out of blocks.
     pub(super) fn hoisted(&mut self) -> Vec<Statement> {
-        take(&mut self.function.hoisted).iter().map(|name| bind(name, Expr::Null)).collect()
+        take(&mut self.function.hoisted).iter().map(|name| declare(name, Expr::Null)).collect()
     }
 
     fn scoped(&mut self, statements: &[S]) -> Vec<Statement> {
@@ -203,7 +202,7 @@ impl Lowering {
     }
 
     fn switch(&mut self, choice: &ast::SwitchStatement) -> Statement {
-        let subject = bind(SUBJECT, self.expression(&choice.discriminant));
+        let subject = declare(SUBJECT, self.expression(&choice.discriminant));
         let outer = take(&mut self.function.breaks);
         let (mut all, mut otherwise, mut tests, mut is_default) = (Vec::new(), Vec::new(), Vec::new(), false);
         for case in &choice.cases {
@@ -235,23 +234,23 @@ impl Lowering {
                     .get(name)
                     .filter(|shown| !self.function.is_inner && &***shown != "default")
                     .map_or(name.into(), Name::clone);
-                out.push(bind(name, self.exporting(name, |lowering| lowering.function(function, &shown))));
+                out.push(declare(name, self.exporting(name, |lowering| lowering.function(function, &shown))));
             }
             Declaration::ClassDeclaration(class) if !class.declare => {
                 let name = class.id.as_ref().map_or("", |id| &id.name);
-                out.push(bind(name, self.exporting(name, |lowering| lowering.class(class, name))));
+                out.push(declare(name, self.exporting(name, |lowering| lowering.class(class, name))));
             }
             Declaration::TSEnumDeclaration(all) => {
                 let each = |one: &ast::TSEnumMember| {
                     let value = one.initializer.as_ref().map_or_else(unknown, |value| self.expression(value));
                     Field::One(Expr::Text(one.id.static_name().as_str().into()), value)
                 };
-                out.push(bind(&all.id.name, Expr::Record(all.body.members.iter().map(each).collect())));
+                out.push(declare(&all.id.name, Expr::Record(all.body.members.iter().map(each).collect())));
             }
             Declaration::TSImportEqualsDeclaration(import) => {
                 if let ast::TSModuleReference::ExternalModuleReference(module) = &import.module_reference {
                     let module = Expr::Import(module.expression.value.as_str().into());
-                    out.push(bind(&import.id.name, builtin("<required>", [module], import.span.start)));
+                    out.push(declare(&import.id.name, builtin("<required>", [module], import.span.start)));
                 }
             }
             Declaration::TSNamespaceDeclaration(space) => {
@@ -264,7 +263,7 @@ impl Lowering {
                         _ => None,
                     };
                     let members = Expr::Record(body.iter().filter_map(own).collect());
-                    out.push(bind(&space.id.name, Expr::Block(body, Box::new(members))));
+                    out.push(declare(&space.id.name, Expr::Block(body, Box::new(members))));
                 }
             }
             _ => {}

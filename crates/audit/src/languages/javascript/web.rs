@@ -3,7 +3,10 @@
 use super::{handlers::site, schemas};
 use crate::{
     flow::{Arguments, Flow, Reach, Value},
-    languages::scripting::{among, is_function, last, literal},
+    languages::{
+        among,
+        scripting::{is_function, last, literal},
+    },
 };
 
 /// Stands around a call that looks like the registration of a route.
@@ -35,7 +38,7 @@ fn checked(flow: &mut Flow, data: Value, schema: &Value) -> Value {
         Value::Record(_) => schemas::typed_by_json(flow, data, schema),
         Value::Function(_) => {
             let facts = flow.facts.clone();
-            let result = flow.call(schema, &flow.arguments([data, Value::Unknown]));
+            let result = flow.apply(schema, [data, Value::Unknown]);
             flow.facts = facts;
             result
         }

@@ -4,7 +4,11 @@ use super::{Lowering, statements::last_name};
 use crate::{
     flow::GETTER,
     ir::{CONSTRUCTOR, Class, Expr, Function, Name, Offset, Parameter, Pattern, Takes},
-    languages::scripting::{among, bind, builtin, call, defaulted, generators, list, unknown},
+    languages::{
+        among,
+        build::{builtin, call, declare, list, unknown},
+        scripting::{defaulted, generators},
+    },
 };
 use ruff_python_ast::{self as ast, Stmt};
 use ruff_text_size::Ranged;
@@ -103,7 +107,7 @@ impl Lowering {
         (self.manages_context, self.dispatches, self.yields) = flags;
 
         if let Some(name) = receiver.as_ref().filter(|_| has("classmethod")) {
-            body.insert(0, bind(name, builtin("type", [Expr::Name(name.clone())], at)));
+            body.insert(0, declare(name, builtin("type", [Expr::Name(name.clone())], at)));
         }
         let mut value = Expr::Function(Arc::new(Function {
             name: function.name.as_str().into(),

@@ -3,12 +3,14 @@
 use super::{Lowering, statements::last_name};
 use crate::{
     flow::CLASS,
-    ir::{CONSTRUCTOR, Call, Expr, Field, Function, Item, Offset, Pattern, Statement},
-    languages::scripting::{balanced, builtin, generators, list, member, not, step, unknown},
+    ir::{CONSTRUCTOR, Call, Expr, Field, Item, Offset, Pattern, Statement},
+    languages::{
+        build::{assign, balanced, builtin, list, local_function, member, not, unknown},
+        scripting::{generators, step},
+    },
 };
 use ruff_python_ast::{self as ast, CmpOp, Expr as E, Operator};
 use ruff_text_size::Ranged;
-use std::sync::Arc;
 
 pub(super) fn operation(operator: Operator, parts: [Expr; 2], at: Offset) -> Expr {
     match operator {
@@ -70,7 +72,7 @@ impl Lowering {
             E::Named(named) => {
                 let (pattern, value) = (self.pattern(&named.target), self.expression(&named.value));
                 let value = self.matches.bound(&pattern, value, at);
-                Expr::Assign(Box::new((pattern, value)))
+                assign(pattern, value)
             }
             E::If(choice) => {
                 Expr::Choose(Box::new([&choice.test, &choice.body, &choice.orelse].map(|part| self.expression(part))))
@@ -78,14 +80,7 @@ impl Lowering {
             E::Lambda(lambda) => {
                 let parameters = lambda.parameters.as_ref().map(|all| self.parameters(all)).unwrap_or_default();
                 let body = vec![Statement::Return(self.expression(&lambda.body))];
-                Expr::Function(Arc::new(Function {
-                    name: "lambda".into(),
-                    parameters,
-                    body,
-                    receiver: None,
-                    public: false,
-                    at,
-                }))
+                Expr::Function(local_function("lambda", parameters, body, at))
             }
             E::ListComp(ast::ExprListComp { elt, generators, .. })
             | E::SetComp(ast::ExprSetComp { elt, generators, .. })

@@ -8,7 +8,10 @@ use super::{
 use crate::{
     flow::{Arguments, Flow, Reach, TOOL_NAME, Value},
     ir::{Site, Takes},
-    languages::scripting::{DISPATCHER, TOOLS_CALL, among, is_function, last, literal},
+    languages::{
+        among,
+        scripting::{DISPATCHER, TOOLS_CALL, extends_tool, is_function, last, literal},
+    },
 };
 use std::rc::Rc;
 
@@ -242,8 +245,7 @@ fn decorate(flow: &mut Flow, name: &str, decorator: &Value, function: &Value) ->
         .iter()
         .any(|one| matches!(one, Value::Function(_) | Value::Class(_)) || one.held(PARTIAL).is_some());
     let is_known = decorator.alternatives().iter().any(|one| matches!(one, Value::External(..)));
-    let result =
-        if is_own || is_known { flow.call(decorator, &flow.arguments([function.clone()])) } else { Value::Unknown };
+    let result = if is_own || is_known { flow.apply(decorator, [function.clone()]) } else { Value::Unknown };
     let is_registered = decorator.alternatives().iter().any(|one| one.held(REGISTER).is_some());
     let is_tool = |name: &str| name.to_ascii_lowercase().split('_').any(|word| word == "tool");
     let style = style(name).filter(|style| *style != Style::Route).or(is_tool(name).then_some(Style::Tool));
@@ -268,8 +270,7 @@ fn tool_class(flow: &mut Flow, class: &Value) {
         let method = listed.value.literal().and_then(|name| kind.member(name)).unwrap_or_default();
         register(flow, &method, Style::Tool, &listed.value, &Value::Null, true);
     }
-    let sure = kind.descends_from(|path| path.ends_with("Tool"));
-    if sure || kind.ancestry().iter().skip(1).any(|base| base.class.name.ends_with("Tool")) {
+    if let Some(sure) = extends_tool(kind) {
         let name = kind
             .member("name")
             .filter(|name| name.literal().is_some())
@@ -289,11 +290,7 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
             return Some(decorate(flow, first.literal()?, &arguments.at(1), &arguments.at(2)));
         }
         "<tool class>" => tool_class(flow, &first),
-        "<dispatcher>" => {
-            let Value::Function(closure) = &first else { return None };
-            let arguments = flow.parameters(closure, DISPATCHER, Reach::Handler);
-            flow.likely_handler(&first, DISPATCHER, arguments);
-        }
+
         // These paths have no slash in front by which to tell them.
         "django.urls.path" | "django.urls.re_path" => {
             register(flow, &arguments.either(1, "view")?, Style::Route, &Value::Null, &first, true)

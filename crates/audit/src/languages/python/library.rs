@@ -3,8 +3,11 @@
 use super::methods;
 use crate::{
     admits::{Admits, Anchored},
-    flow::{ALPHANUMERIC, Arguments, Flow, GETTER, Quoting, SCHEME, Value},
-    languages::scripting::{self, among, captures, is_function, last, located, path_of},
+    flow::{ALPHANUMERIC, Arguments, Flow, Quoting, SCHEME, Value},
+    languages::{
+        among,
+        scripting::{self, captures, is_function, last, located, path_of},
+    },
 };
 
 pub(super) const PATTERN: &str = "<pattern>";
@@ -33,15 +36,11 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
         .or_else(|| deferred(flow, path, arguments))
 }
 
-fn is_list(value: &Value) -> bool {
-    value.alternatives().iter().any(|value| matches!(value, Value::List(_)))
-}
-
 fn operator(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
     let (left, right) = (arguments.get(0)?, &arguments.at(1));
     let is_record = |value: &Value| matches!(value, Value::Record(_) | Value::Caller(_));
     Some(match path {
-        "+=" if is_list(left) => {
+        "+=" if left.may_be_list() => {
             left.extend(&flow.here(right.entries()));
             left.clone()
         }
@@ -49,32 +48,31 @@ fn operator(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
         "%" => left.map(|template| methods::interpolated(template, right)),
         "/" if matches!(right, Value::Number(_)) => Value::Unknown,
         "/" => path_of(&[left.clone(), right.clone()]),
-        "|" if is_list(left) => flow.add(left, right),
+        "|" if left.may_be_list() => flow.add(left, right),
         "|" if is_record(left) || right.alternatives().iter().any(is_record) => merged(flow, [left, right]),
         "|" => Value::holding(UNION, [left.clone(), right.clone()]),
         // What is left of a caller's items after the allowed ones, or those that are among the forbidden ones.
-        "-" if is_list(left) && left.is_tainted() => right.contains(&left.any_item()).negated(),
-        "&" if is_list(left) && left.is_tainted() => right.contains(&left.any_item()),
-        "&" if is_list(right) && right.is_tainted() => left.contains(&right.any_item()),
+        "-" if left.may_be_list() && left.is_tainted() => right.contains(&left.any_item()).negated(),
+        "&" if left.may_be_list() && left.is_tainted() => right.contains(&left.any_item()),
+        "&" if right.may_be_list() && right.is_tainted() => left.contains(&right.any_item()),
         "-" | "&" => Value::Unknown,
         "<subset>" => right.contains(&left.any_item()),
         "<slice>" => left.between(right, &arguments.at(2)),
-        "<super>" => flow.inherited(left, right, arguments.get(2)?.literal()?),
+
         "<enter>" => left.map(|manager| entered(flow, manager)),
         "<give>" => {
             flow.give(left.clone());
             Value::Unknown
         }
-        GETTER => Value::holding(GETTER, [left.clone()]),
+
         _ => return None,
     })
 }
 
 /// What `with` makes of one of the program's own objects.
 fn entered(flow: &mut Flow, manager: &Value) -> Value {
-    let class = if let Value::Record(record) = manager { record.borrow().class.clone() } else { None };
-    let method = class.and_then(|class| class.member("__enter__").or_else(|| class.member("__aenter__")));
-    let result = method.map(|method| flow.call(&method.bound(manager), &flow.arguments([])));
+    let method = manager.class().and_then(|class| class.member("__enter__").or_else(|| class.member("__aenter__")));
+    let result = method.map(|method| flow.apply(&method.bound(manager), []));
     // Most give themselves, which is the best guess for one that was not followed.
     result.filter(|result| !matches!(result, Value::Unknown)).unwrap_or_else(|| manager.clone())
 }
@@ -161,13 +159,13 @@ fn built_in(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
             }
         }
         "dict" | "collections.OrderedDict" | "types.SimpleNamespace" | "dataclasses.asdict" | "vars" => {
-            let start = if is_list(&first) { flow.record_from(&first) } else { first };
+            let start = if first.may_be_list() { flow.record_from(&first) } else { first };
             merged(flow, [&start, &arguments.keywords])
         }
         "dataclasses.replace" => methods::copied(flow, &first, &arguments.keywords),
         // With no value it is there to drop repeated items.
         "dict.fromkeys" if arguments.positional.len() == 1 && first.is_tainted() => first.slice(0),
-        "sum" if is_list(&second) => flow.add(&second, &first.flattened()),
+        "sum" if second.may_be_list() => flow.add(&second, &first.flattened()),
         "functools.reduce" => scripting::folded(flow, &second, &first, arguments.get(2), false),
         "enumerate" => first.slice(0).pairs(),
         "zip" => flow.list_of(arguments.values().map(Value::any_item)).repeated(),
@@ -193,9 +191,8 @@ fn built_in(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
             Value::Null
         }
         "type" => match &first {
-            Value::Record(record) => record.borrow().class.clone().map_or(Value::Unknown, Value::Class),
             Value::Class(_) => first,
-            _ => Value::Unknown,
+            _ => first.class().map_or(Value::Unknown, Value::Class),
         },
         "importlib.import_module" | "__import__" => flow.import(flow.site.module, first.literal()?),
         _ => flow.call_method(&first, path.strip_prefix("str.")?, &arguments.after(1)),

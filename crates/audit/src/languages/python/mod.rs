@@ -12,11 +12,12 @@ mod web;
 
 use super::{
     Fault, Language,
-    scripting::{Depth, among, captures, generators, nesting},
+    scripting::{self, Depth, captures, nesting},
 };
 use crate::{
     flow::{Arguments, Flow, Value},
     ir::{ModuleId, Name, Program, Statement},
+    languages::among,
     outline::Interest,
 };
 use ruff_python_ast::PySourceType;
@@ -72,11 +73,11 @@ impl Language for Python {
         if among(FOREIGN, path.split('/').next().unwrap_or_default()) {
             return Vec::new();
         }
-        let own = &program.module(from).path;
+
         // A name is looked up from a folder that is no package, or from the folder of a script.
         let is_root = |root: &str| program.find(&format!("{root}__init__.py")).is_none();
         let is_library = self.interest(&path) == Interest::Starts || path == "mcp" || path.starts_with("mcp/");
-        let roots = || own.rmatch_indices('/').map(|(at, _)| &own[..=at]).chain([""]);
+        let roots = || program.module(from).folders();
         let below = |root: &str| files.iter().find_map(|file| program.find(&format!("{root}{file}")));
         let near = roots().filter(|root| is_root(root) || !is_library).filter_map(below).find(|id| *id != from);
         let far = || {
@@ -101,9 +102,8 @@ impl Language for Python {
     }
 
     fn call(&self, flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
-        library::call(flow, path, arguments)
-            .or_else(|| generators::call(flow, path, arguments))
-            .or_else(|| captures::call(flow, path, arguments))
+        scripting::operation(flow, path, arguments)
+            .or_else(|| library::call(flow, path, arguments))
             .or_else(|| processes::call(flow, path, arguments))
             .or_else(|| types::call(path, arguments))
             .or_else(|| handlers::call(flow, path, arguments))

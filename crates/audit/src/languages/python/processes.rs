@@ -2,7 +2,10 @@
 
 use crate::{
     flow::{Arguments, Entry, Flow, Value},
-    languages::scripting::{among, last, may_be_on},
+    languages::{
+        among,
+        scripting::{last, may_be_on},
+    },
 };
 
 /// A program and its first arguments, as `sh`, plumbum and GitPython build them up. Its members are subcommands.

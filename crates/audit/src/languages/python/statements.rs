@@ -4,7 +4,11 @@ use super::Lowering;
 use crate::{
     flow::STARRED,
     ir::{Expr, Item, Name, Pattern, Statement},
-    languages::scripting::{self, among, balanced, bind, builtin, cases, imported, member, not, once, unknown},
+    languages::{
+        among,
+        build::{assign, balanced, builtin, cases, declare, member, not, unknown},
+        scripting::{self, imported, once},
+    },
 };
 use ruff_python_ast::{self as ast, Stmt};
 use ruff_text_size::Ranged;
@@ -45,9 +49,7 @@ impl Lowering {
 
     fn assignment(&self, pattern: Pattern, value: Expr) -> Statement {
         match &pattern {
-            Pattern::Name(name) if self.outer_names.contains(name) => {
-                Statement::Do(Expr::Assign(Box::new((pattern, value))))
-            }
+            Pattern::Name(name) if self.outer_names.contains(name) => Statement::Do(assign(pattern, value)),
             _ => Statement::Let(pattern, value),
         }
     }
@@ -66,8 +68,8 @@ impl Lowering {
             {
                 return;
             }
-            Stmt::FunctionDef(function) => bind(&function.name, self.function(function, false)),
-            Stmt::ClassDef(class) => bind(&class.name, self.class(class)),
+            Stmt::FunctionDef(function) => declare(&function.name, self.function(function, false)),
+            Stmt::ClassDef(class) => declare(&class.name, self.class(class)),
             Stmt::Return(result) => Statement::Return(self.optional(result.value.as_deref())),
             Stmt::TypeAlias(alias) => {
                 let value = self.expression(&alias.value);
@@ -171,7 +173,7 @@ impl Lowering {
                     } else {
                         alias.name.split('.').next().unwrap_or_default()
                     };
-                    bind(alias.asname.as_deref().unwrap_or(module), Expr::Import(module.into()))
+                    declare(alias.asname.as_deref().unwrap_or(module), Expr::Import(module.into()))
                 }));
             }
             Stmt::ImportFrom(import) => return import_from(import, out),
@@ -189,7 +191,7 @@ impl Lowering {
 
     fn match_statement(&mut self, choice: &ast::StmtMatch, out: &mut Vec<Statement>) {
         let name: Name = format!("<subject {}>", u32::from(choice.start())).into();
-        out.push(bind(&name, self.expression(&choice.subject)));
+        out.push(declare(&name, self.expression(&choice.subject)));
         let mut all = Vec::new();
         for case in &choice.cases {
             let mut tests = vec![self.case(&case.pattern, &|| Expr::Name(name.clone()))];
@@ -255,15 +257,18 @@ fn import_from(import: &ast::StmtImportFrom, out: &mut Vec<Statement>) {
     let module = ".".repeat(import.level as usize) + import.module.as_deref().unwrap_or_default();
     for alias in &import.names {
         if alias.name.as_str() != "*" {
-            out.push(bind(alias.asname.as_ref().unwrap_or(&alias.name), imported(&module, &alias.name)));
+            out.push(declare(alias.asname.as_ref().unwrap_or(&alias.name), imported(&module, &alias.name)));
         } else if among("subprocess os", &module) {
             out.extend(
-                STARTING.split(' ').map(|name| bind(name, imported(&module, name))).filter(|_| module == "subprocess"),
+                STARTING
+                    .split(' ')
+                    .map(|name| declare(name, imported(&module, name)))
+                    .filter(|_| module == "subprocess"),
             );
-            out.extend(["system", "popen"].map(|name| bind(name, imported("os", name))));
+            out.extend(["system", "popen"].map(|name| declare(name, imported("os", name))));
         } else {
             let modules = vec![Item::Spread(Expr::Name(STARRED.into())), Item::One(Expr::Import((*module).into()))];
-            out.push(bind(STARRED, Expr::List(modules)));
+            out.push(declare(STARRED, Expr::List(modules)));
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     admits::{Admits, Anchored},
     flow::{Arguments, Flow, Kind, Reach, Value},
     ir::CONSTRUCTOR,
-    languages::scripting::{among, last},
+    languages::{among, scripting::last},
 };
 use std::rc::Rc;
 
@@ -175,7 +175,7 @@ fn validate(flow: &mut Flow, kind: &Rc<Kind>, object: &Value) {
         let Some([fields, function]) = member.held(VALIDATOR) else { continue };
         let (function, fields) = (function.bound(object), fields.entries());
         if fields.is_empty() {
-            flow.call(&function, &flow.arguments([object.clone()]));
+            flow.apply(&function, [object.clone()]);
         }
         let names = if fields.iter().any(|field| field.value.literal() == Some("*")) {
             object.keys().entries()
@@ -184,7 +184,7 @@ fn validate(flow: &mut Flow, kind: &Rc<Kind>, object: &Value) {
         };
         for name in names {
             let value = flow.index(object, &name.value);
-            let checked = flow.call(&function, &flow.arguments([value]));
+            let checked = flow.apply(&function, [value]);
             if !matches!(checked, Value::Unknown) {
                 flow.store(object, &name.value, checked);
             }
@@ -229,7 +229,7 @@ pub(super) fn typed(flow: &mut Flow, value: Value, annotation: &Value) -> Value 
         }
         (CHECKED_BY, [function]) => {
             let outer = flow.facts.clone();
-            let checked = flow.call(function, &flow.arguments([value.clone()]));
+            let checked = flow.apply(function, [value.clone()]);
             let checked = flow.known(if matches!(checked, Value::Unknown) { value } else { checked });
             flow.facts = outer;
             checked

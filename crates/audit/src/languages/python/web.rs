@@ -4,7 +4,10 @@ use crate::{
     admits::{Admits, Anchored},
     flow::{Arguments, Flow, Reach, Value},
     ir::Site,
-    languages::scripting::{alphanumeric, among, captures, literal, remember},
+    languages::{
+        among,
+        scripting::{alphanumeric, captures, literal},
+    },
 };
 
 pub(super) const REQUEST: &str = "<request>";
@@ -53,7 +56,7 @@ fn route_key(function: Site) -> String {
 
 /// Notes the path that a function serves, for when it reads the parts of that path from its request.
 pub(super) fn note_route(flow: &mut Flow, function: Site, route: &Value) {
-    remember(flow, function.module, &route_key(function), route.clone());
+    flow.remember(function.module, &route_key(function), route.clone());
 }
 
 /// The functions that serve a route. A class has one for each HTTP method.
@@ -76,7 +79,7 @@ fn request(flow: &mut Flow, part: &str) -> Value {
     let entry = flow.entry_site();
     let data = flow.source(entry, flow.entry_name(), part, Reach::Request);
     if among("path_params match_info", part) {
-        for (name, admits) in parts(&flow.module(entry.module).get(&route_key(entry)).unwrap_or_default()) {
+        for (name, admits) in parts(&flow.recall(entry.module, &route_key(entry)).unwrap_or_default()) {
             let field = flow.member(&data, name);
             flow.assume(&field.checked(admits, Admits::EVERYTHING));
         }

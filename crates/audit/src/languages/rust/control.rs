@@ -4,9 +4,12 @@
 use super::Lowering;
 use crate::{
     ir::{Expr, Pattern, Statement},
-    languages::compiled::{
-        outcomes::ERROR,
-        tree::{Syntax, assign, chain, declare, logic, name, not, op, round, unknown},
+    languages::{
+        build::{assign, builtin, cases, declare, name, not, unknown},
+        compiled::{
+            outcomes::ERROR,
+            tree::{Syntax, logic, logic_of, round},
+        },
     },
 };
 use tree_sitter::Node;
@@ -29,7 +32,7 @@ impl<'t> Lowering<'t> {
     pub(super) fn valued(&mut self, node: Node<'t>) -> Expr {
         let mut body = vec![declare(RESULT, Expr::External(UNSET.into()))];
         self.lower(node, Use::Kept, &mut body);
-        Expr::Block(body, Box::new(op("<settled>", [name(RESULT)], self.at(node))))
+        Expr::Block(body, Box::new(builtin("<settled>", [name(RESULT)], self.at(node))))
     }
 
     pub(super) fn lowered(&mut self, node: Option<Node<'t>>, purpose: Use) -> Vec<Statement> {
@@ -59,8 +62,12 @@ impl<'t> Lowering<'t> {
                 each.extend(self.lowered(node.field("body"), Use::Dropped));
                 body.push(Statement::Block(vec![
                     declare("<items>", self.expression(node.field("value"))),
-                    Statement::For(Pattern::Name("<item>".into()), op("<items>", [name("<items>")], at), round(each)),
-                    Statement::Do(op("<after loop>", [op("<text of>", [name("<items>")], at)], at)),
+                    Statement::For(
+                        Pattern::Name("<item>".into()),
+                        builtin("<items>", [name("<items>")], at),
+                        round(each),
+                    ),
+                    Statement::Do(builtin("<after loop>", [builtin("<text of>", [name("<items>")], at)], at)),
                 ]));
             }
             "while_expression" | "loop_expression" => {
@@ -81,9 +88,10 @@ impl<'t> Lowering<'t> {
                 body.push(match purpose {
                     Use::Dropped => Statement::Do(value),
                     Use::Returned => Statement::Return(value),
-                    Use::Kept => {
-                        Statement::Do(assign(Pattern::Name(RESULT.into()), op("<carried>", [value], self.at(node))))
-                    }
+                    Use::Kept => Statement::Do(assign(
+                        Pattern::Name(RESULT.into()),
+                        builtin("<carried>", [value], self.at(node)),
+                    )),
                 });
             }
         }
@@ -102,7 +110,7 @@ impl<'t> Lowering<'t> {
         let Some(pattern) = node.field("pattern") else { return };
         let mut value = self.expression(node.field("value"));
         if node.field("type").is_some() {
-            value = op("<as>", [value, self.annotation(node.field("type"))], self.at(node));
+            value = builtin("<as>", [value, self.annotation(node.field("type"))], self.at(node));
         }
         let Some(otherwise) = node.field("alternative") else { return self.bind(pattern, value, body) };
         let (subject, mut bindings) = (self.subject(node, value, body), Vec::new());
@@ -123,7 +131,7 @@ impl<'t> Lowering<'t> {
         match node.map(|node| (node, node.kind(), node.field("pattern"))) {
             Some((node, "let_chain", _)) => {
                 let parts: Vec<Expr> = node.parts().into_iter().map(|part| self.condition(Some(part), body)).collect();
-                parts.into_iter().reduce(|a, b| logic(true, a, b)).unwrap_or_else(unknown)
+                logic_of(true, parts).unwrap_or_else(unknown)
             }
             Some((node, "let_condition", Some(pattern))) => {
                 let value = self.expression(node.field("value"));
@@ -153,17 +161,17 @@ impl<'t> Lowering<'t> {
         }
         // A match is exhaustive, so its last arm is taken when no other is.
         let last = arms.pop().map(|(test, mut statements)| {
-            statements.insert(0, Statement::Do(op("<assume>", [test], self.at(node))));
+            statements.insert(0, Statement::Do(builtin("<assume>", [test], self.at(node))));
             statements
         });
-        body.extend(chain(arms, last.unwrap_or_default()));
+        body.extend(cases(arms, last.unwrap_or_default()));
         body
     }
 
     /// `value?`
     pub(super) fn tried(&self, node: Node<'t>, value: Expr) -> Expr {
         let (at, fail) = (self.at(node), vec![Statement::Return(Expr::External(ERROR.into()))]);
-        let check = Statement::If(op("<present>", [name("<tried>")], at), Vec::new(), fail);
-        Expr::Block(vec![declare("<tried>", value), check], Box::new(op("<inner>", [name("<tried>")], at)))
+        let check = Statement::If(builtin("<present>", [name("<tried>")], at), Vec::new(), fail);
+        Expr::Block(vec![declare("<tried>", value), check], Box::new(builtin("<inner>", [name("<tried>")], at)))
     }
 }

@@ -2,13 +2,15 @@
 
 use super::{Lowering, control::Use, sources};
 use crate::{
-    ir::{Expr, Field, Function, Item, Pattern},
-    languages::compiled::{
-        protocol::MESSAGE,
-        tree::{Syntax, assign, call, compared, logic, name, not, op, text, unescape, unknown},
+    ir::{Expr, Field, Item, Pattern},
+    languages::{
+        build::{assign, builtin, call, local_function, name, not, text, unknown},
+        compiled::{
+            protocol::MESSAGE,
+            tree::{Syntax, compared, logic, unescape},
+        },
     },
 };
-use std::sync::Arc;
 use tree_sitter::Node;
 
 /// Methods that change text, or a caller's list, in place. Both are values here, so such a call is an assignment.
@@ -42,7 +44,7 @@ impl<'t> Lowering<'t> {
                 _ => unknown(),
             },
             "assignment_expression" => {
-                assign(self.place(node.field("left")), op("<carried>", [self.expression(node.field("right"))], at))
+                assign(self.place(node.field("left")), builtin("<carried>", [self.expression(node.field("right"))], at))
             }
             "compound_assignment_expr" if self.source(node.field("operator")) == "+=" => {
                 let sum = Expr::Concat(["left", "right"].map(|it| self.expression(node.field(it))).into());
@@ -50,15 +52,15 @@ impl<'t> Lowering<'t> {
             }
             "field_expression" => {
                 let own = self.source(node.field("field")).trim_start_matches("r#");
-                op("<field>", [self.expression(node.field("value")), text(own)], at)
+                builtin("<field>", [self.expression(node.field("value")), text(own)], at)
             }
             "index_expression" => match node.parts()[..] {
                 [whole, range] if range.kind() == "range_expression" => {
                     let is_open = self.source(range).starts_with("..");
                     let start = if is_open { Expr::Number(0) } else { self.expression(range.first()) };
-                    op("<slice>", [self.expression(whole), start], at)
+                    builtin("<slice>", [self.expression(whole), start], at)
                 }
-                [whole, key] => op("<index>", [self.expression(whole), self.expression(key)], at),
+                [whole, key] => builtin("<index>", [self.expression(whole), self.expression(key)], at),
                 _ => unknown(),
             },
             "array_expression" | "tuple_expression" => {
@@ -69,14 +71,13 @@ impl<'t> Lowering<'t> {
             "call_expression" => self.call(node),
             "macro_invocation" => self.expand(node),
             "closure_expression" if sources::is_handler(self.source(node.field("parameters"))) => {
-                op("<presume>", [self.function(node, "closure"), Expr::Null], at)
+                builtin("<presume>", [self.function(node, "closure"), Expr::Null], at)
             }
             "closure_expression" => self.function(node, "closure"),
             // `return` and `?` leave only the block.
             "async_block" => {
-                let (name, body) = ("async".into(), self.lowered(node.first(), Use::Returned));
-                let function = Function { name, parameters: Vec::new(), body, receiver: None, public: false, at };
-                call(Expr::Function(Arc::new(function)), [], at)
+                let body = self.lowered(node.first(), Use::Returned);
+                call(Expr::Function(local_function("async", Vec::new(), body, at)), [], at)
             }
             "block" | "unsafe_block" | "if_expression" | "match_expression" | "for_expression" | "while_expression"
             | "loop_expression" | "return_expression" => self.valued(node),
@@ -143,20 +144,20 @@ impl<'t> Lowering<'t> {
         let at = self.at(left);
         for (subject, other, flipped) in [(left, right, false), (right, left, true)] {
             if let Some(set) = self.character(other).and_then(|bound| compared(operator, bound, flipped)) {
-                return op("<among>", [op("<inner>", [self.expression(subject)], at), text(&set)], at);
+                return builtin("<among>", [builtin("<inner>", [self.expression(subject)], at), text(&set)], at);
             }
         }
         // `x == Some("a")` compares what is inside.
         let inside =
             |side: Node<'t>| side.field("arguments").filter(|_| self.source(side.field("function")) == "Some")?.first();
         let [left, right] = match inside(right) {
-            Some(right) => [op("<inner>", [self.expression(left)], at), self.expression(right)],
+            Some(right) => [builtin("<inner>", [self.expression(left)], at), self.expression(right)],
             None => [left, right].map(|side| self.expression(side)),
         };
         match operator {
             "&&" | "||" => logic(operator == "&&", left, right),
-            "==" => op("<equals>", [left, right], at),
-            "!=" => not(op("<equals>", [left, right], at)),
+            "==" => builtin("<equals>", [left, right], at),
+            "!=" => not(builtin("<equals>", [left, right], at)),
             "+" => Expr::Add(Box::new([left, right])),
             _ => Expr::Inert(vec![left, right]),
         }
@@ -172,7 +173,7 @@ impl<'t> Lowering<'t> {
             }
         }
         let kind = node.field("name").map_or_else(unknown, |own| self.path(own));
-        op("<struct>", [kind, Expr::Record(fields)], self.at(node))
+        builtin("<struct>", [kind, Expr::Record(fields)], self.at(node))
     }
 
     fn call(&mut self, node: Node<'t>) -> Expr {
@@ -183,14 +184,14 @@ impl<'t> Lowering<'t> {
         let mut operands: Vec<Expr> = parts.into_iter().map(|(part, _)| self.expression(part)).collect();
         let Some(receiver) = callee.field("value").filter(|_| callee.kind() == "field_expression") else {
             if matches!(self.source(callee), "serde_json::from_str" | "serde_json::from_slice") {
-                operands = vec![op(MESSAGE, operands.into_iter().take(1).chain([name(MESSAGE)]), at)];
+                operands = vec![builtin(MESSAGE, operands.into_iter().take(1).chain([name(MESSAGE)]), at)];
             }
-            let result = call(self.expression(callee), operands.into_iter().map(Item::One), at);
-            return if kind.is_some() { op("<as>", [result, self.annotation(kind)], at) } else { result };
+            let result = call(self.expression(callee), operands, at);
+            return if kind.is_some() { builtin("<as>", [result, self.annotation(kind)], at) } else { result };
         };
         let method = self.source(callee.field("field"));
         if let Some(set) = self.character_set(receiver).filter(|_| method == "contains") {
-            return op("<among>", operands.into_iter().chain([text(&set)]), at);
+            return builtin("<among>", operands.into_iter().chain([text(&set)]), at);
         }
         operands.splice(0..0, [self.expression(receiver), text(method)]);
         if method == "parse" {
@@ -199,9 +200,9 @@ impl<'t> Lowering<'t> {
         let is_place =
             |node: Node| node.kind() == "identifier" || node.field("value").is_some_and(|it| it.kind() == "self");
         if (UPDATES.contains(&method) || method == "retain") && is_place(receiver) {
-            return assign(self.place(Some(receiver)), op("<updated>", operands, at));
+            return assign(self.place(Some(receiver)), builtin("<updated>", operands, at));
         }
-        op("<method>", operands, at)
+        builtin("<method>", operands, at)
     }
 
     /// The type of the `let` whose value starts with this call.

@@ -3,10 +3,14 @@
 use super::{GLOB, Lowering, control::Use, sources};
 use crate::{
     ir::{Class, Expr, Function, Parameter, Pattern, Statement, Takes},
-    languages::compiled::{
-        objects::{EMBEDDED, MAP, SCALAR, SEQUENCE, THROUGH},
-        protocol,
-        tree::{Syntax, assign, declare, name, op, text, unknown},
+    languages::{
+        among,
+        build::{assign, builtin, declare, name, text, unknown},
+        compiled::{
+            objects::{EMBEDDED, MAP, SCALAR, SEQUENCE, THROUGH},
+            protocol,
+            tree::Syntax,
+        },
     },
 };
 use std::sync::Arc;
@@ -81,18 +85,18 @@ impl<'t> Lowering<'t> {
                     let parameters = self.source(node.field("parameters"));
                     if has(&attributes, "tool") || has(&attributes, "prompt") {
                         let tool = text(setting(&attributes, "name").unwrap_or(own));
-                        late.push(Statement::Do(op("<tool>", [name(&key), tool], at)));
+                        late.push(Statement::Do(builtin("<tool>", [name(&key), tool], at)));
                     } else if self.runs_tool(node) {
-                        late.push(Statement::Do(op("<presume>", [name(&key), text(self.owner)], at)));
+                        late.push(Statement::Do(builtin("<presume>", [name(&key), text(self.owner)], at)));
                     } else if sources::is_handler(parameters) || protocol::dispatches(self.source(node)) {
-                        late.push(Statement::Do(op("<presume>", [name(&key), Expr::Null], at)));
+                        late.push(Statement::Do(builtin("<presume>", [name(&key), Expr::Null], at)));
                     }
                 }
                 "struct_item" | "enum_item" => {
                     early.push(declare(own, self.class(node, &attributes)));
                     if has(&attributes, "mcp_tool") {
                         let tool = text(setting(&attributes, "name").unwrap_or(own));
-                        late.push(Statement::Do(op("<tool type>", [name(own), tool], self.at(node))));
+                        late.push(Statement::Do(builtin("<tool type>", [name(own), tool], self.at(node))));
                     }
                 }
                 "const_item" | "static_item" => {
@@ -156,22 +160,26 @@ impl<'t> Lowering<'t> {
     pub(super) fn annotation(&self, node: Option<Node<'t>>) -> Expr {
         let Some(node) = node else { return unknown() };
         let (own, external) = (self.type_name(Some(node)), |tag: &str| Expr::External(tag.into()));
-        let sequence = |item| op("<generic>", [external(SEQUENCE), self.annotation(item)], self.at(node));
+        let sequence = |item| builtin("<generic>", [external(SEQUENCE), self.annotation(item)], self.at(node));
         match node.kind() {
             "primitive_type" if own == "str" => name("String"),
             "primitive_type" => external(SCALAR),
             "reference_type" | "pointer_type" => self.annotation(node.field("type")),
             "array_type" => sequence(node.field("element")),
-            _ if SCALARS.split(' ').any(|scalar| scalar == own) => external(SCALAR),
+            _ if among(SCALARS, own) => external(SCALAR),
             "type_identifier" | "scoped_type_identifier" => self.path(node),
             "generic_type" => {
                 let arguments = node.field("type_arguments").map(Syntax::parts).unwrap_or_default();
                 let first = arguments.into_iter().find(|argument| argument.kind() != "lifetime");
                 match own {
-                    _ if WRAPPERS.split(' ').any(|wrapper| wrapper == own) => self.annotation(first),
+                    _ if among(WRAPPERS, own) => self.annotation(first),
                     "Vec" | "VecDeque" | "HashSet" | "BTreeSet" => sequence(first),
                     "HashMap" | "BTreeMap" | "IndexMap" | "Map" => external(MAP),
-                    _ => op("<generic>", [self.annotation(node.field("type")), self.annotation(first)], self.at(node)),
+                    _ => builtin(
+                        "<generic>",
+                        [self.annotation(node.field("type")), self.annotation(first)],
+                        self.at(node),
+                    ),
                 }
             }
             _ => unknown(),
@@ -230,7 +238,7 @@ impl<'t> Lowering<'t> {
             };
             let is_self = declared.kind() == "self_parameter" || pattern.kind() == "self";
             let annotation = || if is_self { name(self.owner) } else { self.annotation(kind) };
-            let offered = |role: &str| op("<generic>", [Expr::External(role.into()), annotation()], at);
+            let offered = |role: &str| builtin("<generic>", [Expr::External(role.into()), annotation()], at);
             let is_borrowed = kind.is_some_and(|kind| kind.kind() == "reference_type");
             let declared_as = match (self.runs_tool(node), is_self) {
                 (true, _) => offered(if is_self || is_borrowed { sources::DESCRIBED } else { sources::DECODED }),
@@ -238,7 +246,7 @@ impl<'t> Lowering<'t> {
                 (false, true) => Expr::External(SCALAR.into()),
                 (false, false) => annotation(),
             };
-            let value = op("<as>", [name(&slot), annotation()], at);
+            let value = builtin("<as>", [name(&slot), annotation()], at);
             if is_self {
                 body.push(declare("self", value))
             } else {
@@ -256,7 +264,7 @@ impl<'t> Lowering<'t> {
         let dispatches = node.kind() == "function_item" && protocol::dispatches(self.source(node));
         if dispatches || self.runs_tool(node) || sources::is_handler(self.source(node.field("parameters"))) {
             let slots = (0..parameters.len()).map(|index| name(&format!("<parameter {index}>")));
-            body.push(Statement::Do(op("<entered>", slots, self.at(node))));
+            body.push(Statement::Do(builtin("<entered>", slots, self.at(node))));
         }
         parameters.extend(dispatches.then(|| protocol::parameter(self.at(node))));
         node.field("body").into_iter().for_each(|inner| self.lower(inner, Use::Returned, &mut body));

@@ -5,9 +5,9 @@ use crate::{
     admits::Admits,
     flow::{Arguments, Flow, Quoting, Value},
     languages::compiled::{
-        self, handlers, held,
-        objects::{self, stored, with_fields},
-        outcomes, rest, text,
+        self, handlers,
+        objects::{self, with_fields},
+        outcomes, text,
     },
 };
 
@@ -16,7 +16,7 @@ pub(super) const VARIANT: &str = "<variant>";
 
 /// Makes `record` an object of a struct, or of an enum's variant.
 fn of_kind(kind: &Value, record: Value) -> Value {
-    let (class, variant) = held(kind, VARIANT).map_or((kind, None), |held| (&held[0], held.get(1)));
+    let (class, variant) = kind.held(VARIANT).map_or((kind, None), |held| (&held[0], held.get(1)));
     if let Value::Class(class) = class {
         objects::instantiate(&record, class);
     }
@@ -25,7 +25,7 @@ fn of_kind(kind: &Value, record: Value) -> Value {
 
 /// The call of a tuple variant.
 pub(super) fn variant(flow: &mut Flow, callee: &Value, arguments: &Arguments) -> Option<Value> {
-    held(callee, VARIANT)?;
+    callee.held(VARIANT)?;
     let object = of_kind(callee, flow.record());
     for (position, entry) in arguments.positional.iter().enumerate() {
         flow.store(&object, &Value::text(&position.to_string()), entry.value.clone());
@@ -34,13 +34,13 @@ pub(super) fn variant(flow: &mut Flow, callee: &Value, arguments: &Arguments) ->
 }
 
 fn is_variant(value: &Value, name: &Value) -> Value {
-    let own = held(value, VARIANT).and_then(|held| held.get(1).cloned()).or_else(|| stored(value, VARIANT));
+    let own = value.held(VARIANT).and_then(|held| held.get(1).cloned()).or_else(|| value.field(VARIANT));
     own.map(|own| own.equals(name)).unwrap_or_default()
 }
 
 /// A value in `{}`. The program's own `Display` is taken to show the value that a newtype wraps.
 pub(super) fn displayed(value: &Value) -> Value {
-    outcomes::inner(value).map(|value| stored(value, "0").unwrap_or_else(|| value.clone()))
+    outcomes::inner(value).map(|value| value.field("0").unwrap_or_else(|| value.clone()))
 }
 
 /// The operations that only Rust's lowering uses.
@@ -49,9 +49,9 @@ pub(super) fn intrinsic(flow: &mut Flow, name: &str, arguments: &Arguments) -> O
     Some(match name {
         "<present>" => outcomes::present(&first),
         "<inner>" => outcomes::inner(&first),
-        "<settled>" => Value::either(first.alternatives().iter().filter(|it| held(it, UNSET).is_none()).cloned()),
+        "<settled>" => Value::either(first.alternatives().iter().filter(|it| it.held(UNSET).is_none()).cloned()),
         "<items>" => methods::items(flow, &first),
-        "<text of>" => held(&first, text::CHARACTERS).map(|held| held[0].clone()).unwrap_or_default(),
+        "<text of>" => first.held(text::CHARACTERS).map(|held| held[0].clone()).unwrap_or_default(),
         "<is variant>" => is_variant(&first, &second),
         "<struct>" => of_kind(&first, second),
         "<command>" => process::command(flow, first),
@@ -59,7 +59,7 @@ pub(super) fn intrinsic(flow: &mut Flow, name: &str, arguments: &Arguments) -> O
         // These are Rust's quotes, inside which a shell still expands.
         "<debug>" => text::double_quoted(&displayed(&first)),
         "<updated>" => {
-            let arguments = Arguments { positional: rest(arguments, 2).entries(), keywords: Value::Null };
+            let arguments = arguments.after(2);
             methods::updated(flow, &first, second.literal()?, &arguments)
         }
         "<tool>" => {
@@ -108,11 +108,11 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
         (_, "from_str" | "from_str_radix") if is_number => parsed(&first),
         ("shlex" | "shell_words", "split") => flow.split_words(&first),
         ("shlex" | "shell_words" | "shell_escape" | "unix" | "snailquote", "quote" | "try_quote" | "escape") => {
-            text::shell_quoted(&first)
+            first.quoted(Quoting::Shell)
         }
-        ("shlex" | "shell_words", "join" | "try_join") => text::shell_joined(&methods::items(flow, &first)),
+        ("shlex" | "shell_words", "join" | "try_join") => methods::items(flow, &first).shell_words(),
         ("urlencoding", "encode") => text::url_encoded(&first),
-        ("fs" | "dunce", "canonicalize") | ("path", "absolute") => text::absolute(&first),
+        ("fs" | "dunce", "canonicalize") | ("path", "absolute") => first.absolute(),
         ("serde_json", "to_string") => first.quoted(Quoting::Json),
         ("serde_json" | "", "from_value" | "from_str" | "from_slice" | "to_value" | "parse_json_object") => {
             outcomes::inner(&first).quoted(Quoting::None)
@@ -135,7 +135,7 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
 fn as_method(flow: &mut Flow, owner: &str, name: &str, arguments: &Arguments) -> Option<Value> {
     let receiver =
         arguments.get(0).filter(|_| owner.starts_with(char::is_uppercase) || matches!(owner, "str" | "char"))?;
-    let arguments = Arguments { positional: rest(arguments, 1).entries(), keywords: Value::Null };
+    let arguments = arguments.after(1);
     match objects::bound(flow, receiver, name) {
         Some(method) => Some(flow.call(&method, &arguments)),
         None => (LIBRARY.method)(flow, receiver, name, &arguments),

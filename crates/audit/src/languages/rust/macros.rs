@@ -5,9 +5,9 @@
 use super::{Lowering, control::Use};
 use crate::{
     ir::{Expr, Field, Item, Statement},
-    languages::compiled::{
-        outcomes::ERROR,
-        tree::{Syntax, assign, call, name, op, text, unknown},
+    languages::{
+        build::{assign, builtin, call_items, name, text, unknown},
+        compiled::{outcomes::ERROR, tree::Syntax},
     },
 };
 use tree_sitter::Node;
@@ -82,7 +82,7 @@ impl<'t> Lowering<'t> {
             "write" | "writeln" => {
                 let line = [self.formatted(rest)?, text(if own == "write" { "" } else { "\n" })];
                 let operands = [self.expression(first), text("push_str"), Expr::Concat(line.into())];
-                assign(self.place(Some(first)), op("<updated>", operands, at))
+                assign(self.place(Some(first)), builtin("<updated>", operands, at))
             }
             "concat" => Expr::Concat(parts.iter().map(|&part| self.expression(part)).collect()),
             "ensure" | "assert" => {
@@ -90,16 +90,16 @@ impl<'t> Lowering<'t> {
                     if own == "ensure" { Statement::Return(Expr::External(ERROR.into())) } else { Statement::Throw };
                 Expr::Block(vec![Statement::If(self.expression(first), Vec::new(), vec![fail])], Box::new(unknown()))
             }
-            "regex" => call(Expr::External("regex::Regex::new".into()), [Item::One(self.expression(first))], at),
+            "regex" => call_items(Expr::External("regex::Regex::new".into()), [Item::One(self.expression(first))], at),
             // xshell's takes a shell and a template, and duct's takes words.
             "cmd"
                 if first.kind() != "string_literal" && template.as_ref().is_some_and(|it| it.contains([' ', '{'])) =>
             {
                 let words = template?.split_whitespace().map(interpolated).collect();
-                op("<command>", [Expr::List(words)], at)
+                builtin("<command>", [Expr::List(words)], at)
             }
             "cmd" => {
-                op("<command>", [Expr::List(parts.iter().map(|&it| Item::One(self.expression(it))).collect())], at)
+                builtin("<command>", [Expr::List(parts.iter().map(|&it| Item::One(self.expression(it))).collect())], at)
             }
             "join" | "try_join" => Expr::List(parts.iter().map(|&part| Item::One(self.expression(part))).collect()),
             _ => Expr::Inert(parts.iter().map(|&part| self.expression(part)).collect()),
@@ -128,7 +128,7 @@ impl<'t> Lowering<'t> {
                 Some(operand) => self.expression(*operand),
                 None => name(key),
             };
-            pieces.push(op(if style.ends_with('?') { "<debug>" } else { "<display>" }, [value], self.at(first)));
+            pieces.push(builtin(if style.ends_with('?') { "<debug>" } else { "<display>" }, [value], self.at(first)));
             rest = after;
         }
         pieces.push(text(&rest.replace("}}", "}")));
@@ -176,7 +176,7 @@ impl<'t> Lowering<'t> {
 /// One word of an xshell template: `{name}` stays within the word, and `{name...}` is any number of words.
 fn interpolated(word: &str) -> Item {
     if let Some(list) = word.strip_prefix('{').and_then(|word| word.strip_suffix("...}")) {
-        return Item::Spread(op("<items>", [name(list)], 0));
+        return Item::Spread(builtin("<items>", [name(list)], 0));
     }
     let pieces = word.trim_matches('\'').split(['{', '}']).enumerate();
     Item::One(Expr::Concat(pieces.map(|(index, it)| if index % 2 == 0 { text(it) } else { name(it) }).collect()))

@@ -4,10 +4,13 @@ use super::{LIBRARY, library, process};
 use crate::{
     admits::Admits,
     flow::{Arguments, Entry, Flow, Value},
-    languages::compiled::{
-        self, apply, copied, extended, held, is, names, objects,
-        outcomes::{self, inner, maybe, present},
-        text::{self, CHARACTERS},
+    languages::{
+        among,
+        compiled::{
+            self, copied, extended, is, names, objects,
+            outcomes::{self, inner, maybe, present},
+            text::{self, CHARACTERS},
+        },
     },
 };
 
@@ -22,10 +25,6 @@ fn is_text(value: &Value) -> bool {
     value.alternatives().iter().any(|value| matches!(value, Value::Text(_)))
 }
 
-fn is_list(value: &Value) -> bool {
-    value.alternatives().iter().any(|value| matches!(value, Value::List(_)))
-}
-
 fn is_function(value: &Value) -> bool {
     matches!(value, Value::Function(_)) || matches!(value, Value::External(path, _) if path.starts_with("char::"))
 }
@@ -33,10 +32,10 @@ fn is_function(value: &Value) -> bool {
 /// What a loop over this value sees, as a list.
 pub(super) fn items(flow: &Flow, value: &Value) -> Value {
     let value = inner(value);
-    match (held(&value, CHARACTERS), &value) {
+    match (value.held(CHARACTERS), &value) {
         (Some([text]), _) => Value::list(text::leading(text).entries()),
         (_, Value::Record(_)) => objects::pairs(flow, &value),
-        _ if is_list(&value) => value,
+        _ if value.may_be_list() => value,
         _ if is_text(&value) => flow.list_of([value]),
         _ => Value::list(value.entries()),
     }
@@ -45,7 +44,7 @@ pub(super) fn items(flow: &Flow, value: &Value) -> Value {
 /// The receiver after a method that changes it in place.
 pub(super) fn updated(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Value {
     let [first, second] = [0, 1].map(|index| arguments.at(index));
-    let is_plain = matches!(receiver, Value::Caller(_) | Value::Unknown) && !is_list(receiver);
+    let is_plain = matches!(receiver, Value::Caller(_) | Value::Unknown) && !receiver.may_be_list();
     let is_character = |value: &Value| value.literal().is_some_and(|text| text.len() == 1);
     match name {
         "push_str" if is_plain || is_text(receiver) => Value::concat([receiver, &first]),
@@ -55,7 +54,7 @@ pub(super) fn updated(flow: &mut Flow, receiver: &Value, name: &str, arguments: 
             let (kept, _) = text::sorted_by(flow, receiver, &first);
             text::filtered(receiver, kept)
         }
-        "retain" if is_list(receiver) || is_plain => filtered(flow, &items(flow, receiver), &first),
+        "retain" if receiver.may_be_list() || is_plain => filtered(flow, &items(flow, receiver), &first),
         _ => {
             let is_vague = receiver
                 .alternatives()
@@ -72,8 +71,8 @@ pub(super) fn updated(flow: &mut Flow, receiver: &Value, name: &str, arguments: 
 /// `value`, as it is where `predicate` holds for it.
 fn passing(flow: &mut Flow, value: &Value, predicate: &Value) -> Value {
     let before = flow.facts.clone();
-    let test = apply(flow, predicate, [value.clone()]);
-    outcomes::assume(flow, &test);
+    let test = flow.apply(predicate, [value.clone()]);
+    flow.assume(&test);
     let value = flow.known(value.clone());
     flow.facts = before;
     value
@@ -89,27 +88,27 @@ fn option(flow: &mut Flow, receiver: &Value, name: &str, [first, second]: &[Valu
     let (value, is_there) = (inner(receiver), present(receiver));
     let if_there = |flow: &mut Flow, function: &Value| {
         let before = flow.facts.clone();
-        outcomes::assume(flow, &is_there);
-        let result = apply(flow, function, [value.clone()]);
+        flow.assume(&is_there);
+        let result = flow.apply(function, [value.clone()]);
         flow.facts = before;
         result
     };
     Some(match name {
         "unwrap" | "expect" => {
-            outcomes::assume(flow, &is_there);
+            flow.assume(&is_there);
             value
         }
         "is_some" | "is_ok" => is_there,
         "is_none" | "is_err" => is_there.negated(),
         "unwrap_or_default" | "flatten" => value,
         "unwrap_or" => Value::either([value, first.clone()]),
-        "unwrap_or_else" => Value::either([value, apply(flow, first, [])]),
+        "unwrap_or_else" => Value::either([value, flow.apply(first, [])]),
         "or" => Value::either([receiver.clone(), first.clone()]),
-        "or_else" => Value::either([receiver.clone(), apply(flow, first, [])]),
+        "or_else" => Value::either([receiver.clone(), flow.apply(first, [])]),
         "map" => maybe(if_there(flow, first), is_there),
         "and_then" => Value::either([if_there(flow, first), outcomes::absent(&is_there)]),
         "map_or" => Value::either([if_there(flow, second), outcomes::unless(&is_there, first)]),
-        "map_or_else" => Value::either([if_there(flow, second), apply(flow, first, [])]),
+        "map_or_else" => Value::either([if_there(flow, second), flow.apply(first, [])]),
         "is_some_and" | "is_ok_and" | "is_none_or" => {
             Value::either([if_there(flow, first), outcomes::unless(&is_there, &Value::truth(name == "is_none_or"))])
         }
@@ -119,7 +118,7 @@ fn option(flow: &mut Flow, receiver: &Value, name: &str, [first, second]: &[Valu
             maybe(inner(&value), Value::Test(passed.test()))
         }
         "then_some" => maybe(first.clone(), receiver.clone()),
-        "then" => maybe(apply(flow, first, []), receiver.clone()),
+        "then" => maybe(flow.apply(first, []), receiver.clone()),
         _ => return None,
     })
 }
@@ -145,19 +144,15 @@ fn characters(flow: &mut Flow, text: &Value, name: &str, first: &Value) -> Optio
 
 fn list(flow: &mut Flow, receiver: &Value, name: &str, [first, second]: &[Value; 2]) -> Option<Value> {
     let each = |flow: &mut Flow| -> Vec<Entry> {
-        let mapped = |entry: Entry| Entry { value: apply(flow, first, [entry.value.clone()]), ..entry };
+        let mapped = |entry: Entry| Entry { value: flow.apply(first, [entry.value.clone()]), ..entry };
         receiver.entries().into_iter().map(mapped).collect()
     };
     Some(match name {
         "push" | "push_back" => extended(flow, receiver, &flow.list_of([first.clone()])),
         "extend" | "extend_from_slice" | "append" => extended(flow, receiver, &items(flow, first)),
         "insert" => {
-            for list in receiver.alternatives() {
-                let Value::List(entries) = list else { continue };
-                let end = entries.borrow().len();
-                let (at, value) = if let Value::Number(at) = first { (*at as usize, second) } else { (end, first) };
-                entries.borrow_mut().insert(at.min(end), flow.entry(value.clone()));
-            }
+            let (at, value) = if let Value::Number(at) = first { (*at as usize, second) } else { (usize::MAX, first) };
+            receiver.insert(at, &[flow.entry(value.clone())]);
             Value::Unknown
         }
         "chain" => extended(flow, &copied(receiver), &items(flow, first)),
@@ -169,7 +164,7 @@ fn list(flow: &mut Flow, receiver: &Value, name: &str, [first, second]: &[Value;
         "filter" | "take_while" => filtered(flow, receiver, first),
         "all" | "any" => compiled::each_item(flow, receiver, first, name == "all"),
         "find" | "position" => {
-            let found = Value::either(receiver.entries().into_iter().map(|entry| entry.value));
+            let found = receiver.any_item();
             maybe(
                 if name == "find" { found } else { Value::Unknown },
                 compiled::each_item(flow, receiver, first, false),
@@ -181,7 +176,7 @@ fn list(flow: &mut Flow, receiver: &Value, name: &str, [first, second]: &[Value;
             all_present(&entries, Value::list(entries.iter().map(|it| Entry { value: inner(&it.value), ..it.clone() })))
         }
         "collect" | "take" | "drain" => copied(receiver),
-        "concat" if receiver.entries().iter().any(|entry| is_list(&entry.value)) => {
+        "concat" if receiver.entries().iter().any(|entry| entry.value.may_be_list()) => {
             Value::list(receiver.entries().iter().flat_map(|entry| entry.value.entries()))
         }
         "concat" => receiver.join(&Value::text("")),
@@ -201,13 +196,13 @@ fn list(flow: &mut Flow, receiver: &Value, name: &str, [first, second]: &[Value;
 /// `value`, which is there only if each of `results` is.
 fn all_present(results: &[Entry], value: Value) -> Value {
     let facts = results.iter().map(|entry| present(&entry.value).test().if_true.clone()).reduce(|a, b| a.and(&b));
-    maybe(value, outcomes::test(None, facts.unwrap_or_default(), Default::default()))
+    maybe(value, Value::outcomes(None, facts.unwrap_or_default(), Default::default()))
 }
 
 fn parse(flow: &mut Flow, text: &Value, kind: &Value) -> Value {
     match kind {
         Value::Class(kind) => {
-            objects::method_of(flow, kind, "from_str").map(|it| apply(flow, &it, [text.clone()])).unwrap_or_default()
+            objects::method_of(flow, kind, "from_str").map(|it| flow.apply(&it, [text.clone()])).unwrap_or_default()
         }
         Value::External(path, _) if path.ends_with("Url") => library::url(text),
         Value::External(path, _) if path.ends_with("String") || path.ends_with("PathBuf") => text.clone(),
@@ -222,7 +217,7 @@ fn search(flow: &mut Flow, text: &Value, pattern: &Value) -> Value {
 
 fn plain(flow: &mut Flow, receiver: &Value, name: &str, [first, second]: &[Value; 2]) -> Option<Value> {
     let set = text::literals(first).unwrap_or_default().concat();
-    let is_table = matches!(receiver, Value::Record(_)) && objects::class_of(receiver).is_none();
+    let is_table = matches!(receiver, Value::Record(_)) && receiver.class().is_none();
     Some(match name {
         "to_string" => library::displayed(receiver),
         "clone" | "to_owned" | "to_vec" => copied(receiver),
@@ -240,7 +235,7 @@ fn plain(flow: &mut Flow, receiver: &Value, name: &str, [first, second]: &[Value
         "find" => maybe(Value::Unknown, search(flow, receiver, first)),
         "trim" | "trim_start" => text::trimmed(receiver),
         "trim_start_matches" | "trim_matches" => {
-            text::trimmed_of(receiver, if set.len() == 1 || is_list(first) { &set } else { "" })
+            text::trimmed_of(receiver, if set.len() == 1 || first.may_be_list() { &set } else { "" })
         }
         "replace" | "replace_all" if is(receiver, text::REGEX) => text::replaced(first, receiver, second),
         "replace" if is_function(first) => {
@@ -256,10 +251,10 @@ fn plain(flow: &mut Flow, receiver: &Value, name: &str, [first, second]: &[Value
         "split_once" | "rsplit_once" => maybe(flow.list_of(text::halves(receiver)), Value::Unknown),
         "split_first" => flow.list_of([receiver.item(0), receiver.slice(1)]),
         "file_name" | "file_stem" | "host_str" => text::part(receiver),
-        "canonicalize" => text::absolute(receiver),
+        "canonicalize" => receiver.absolute(),
         "scheme" => Value::holding(text::START, [receiver.clone()]),
         // A caller's value is a list if it is joined by a separator, and a path if by anything else.
-        "join" if is_list(receiver) || first.literal().is_some_and(|it| !it.contains(char::is_alphanumeric)) => {
+        "join" if receiver.may_be_list() || first.literal().is_some_and(|it| !it.contains(char::is_alphanumeric)) => {
             receiver.join(first)
         }
         "join" if !matches!(first, Value::Unknown) || receiver.is_tainted() => {
@@ -290,19 +285,19 @@ pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &
     if receiver.alternatives().iter().any(process::is_command) {
         return Some(process::method(flow, receiver, name, arguments));
     }
-    if let Some([text]) = held(receiver, CHARACTERS) {
+    if let Some([text]) = receiver.held(CHARACTERS) {
         return characters(flow, text, name, &operands[0]);
     }
-    if SAME.split(' ').any(|same| same == name) && !arguments.is_tainted() {
+    if among(SAME, name) && !arguments.is_tainted() {
         return Some(receiver.clone());
     }
-    if let Some(class @ Value::Class(_)) = held(receiver, library::VARIANT).map(|held| &held[0]) {
+    if let Some(class @ Value::Class(_)) = receiver.held(library::VARIANT).map(|held| &held[0]) {
         let object = objects::typed(flow, &Value::Unknown, class);
-        let [function, _] = held(&objects::bound(flow, &object, name)?, objects::BOUND)?.to_vec().try_into().ok()?;
+        let [function, _] = objects::bound(flow, &object, name)?.held(objects::BOUND)?.to_vec().try_into().ok()?;
         return Some(flow.call(&function, &objects::with_receiver(flow, receiver, arguments)));
     }
     let is_wrapped = outcomes::is_maybe(receiver);
-    let from_list = if is_list(receiver) && !is_wrapped { list(flow, receiver, name, &operands) } else { None };
+    let from_list = if receiver.may_be_list() && !is_wrapped { list(flow, receiver, name, &operands) } else { None };
     from_list.or_else(|| option(flow, receiver, name, &operands)).or_else(|| match name {
         "clone" | "take" if is_wrapped => Some(receiver.clone()),
         // The wrapper was not seen to come off, as after `collect`, whose type decides whether there is one.

@@ -82,7 +82,7 @@ fn declared(flow: &mut Flow, path: &str) -> Option<Value> {
         (matching, is_elsewhere, names::nearness(program, from, module))
     };
     let module = names::declaring(flow, name).into_iter().max_by_key(fit)?;
-    names::recall(flow, module, name)
+    flow.recall(module, name)
 }
 
 impl Language for Rust {
@@ -114,10 +114,10 @@ impl Language for Rust {
             return None;
         }
         let (module, root) = (flow.site.module, path.split("::").next()?);
-        let used = names::recall(flow, module, &format!("<use {root}>"));
+        let used = flow.recall(module, &format!("<use {root}>"));
         let full = format!("{}{}", used.as_ref().and_then(Value::literal).unwrap_or(root), &path[root.len()..]);
         let is_foreign = CRATES.split(' ').any(|known| full.split("::").next() == Some(known));
-        let is_visible = full.contains("::") || names::recall(flow, module, GLOB).is_some();
+        let is_visible = full.contains("::") || flow.recall(module, GLOB).is_some();
         Some(if is_visible && !is_foreign {
             names::resolved(flow, &full, |flow| declared(flow, &full))
         } else {

@@ -3,12 +3,15 @@
 use super::Lowering;
 use crate::{
     ir::{Expr, Statement},
-    languages::compiled::tree::{Syntax, characters, declare, logic, name, not, op, text, unknown},
+    languages::{
+        build::{builtin, declare, name, not, text, unknown},
+        compiled::tree::{Syntax, characters, logic_of},
+    },
 };
 use tree_sitter::Node;
 
 fn all(tests: impl IntoIterator<Item = Option<Expr>>) -> Option<Expr> {
-    tests.into_iter().flatten().reduce(|a, b| logic(true, a, b))
+    logic_of(true, tests.into_iter().flatten())
 }
 
 /// The parts of a pattern, among them each `_`, which the grammar leaves unnamed.
@@ -35,11 +38,11 @@ impl<'t> Lowering<'t> {
         body: &mut Vec<Statement>,
     ) -> Option<Expr> {
         let (at, written) = (self.at(node), self.source(node));
-        let present = || op("<present>", [value()], at);
-        let field = |own: &str| op("<field>", [value(), text(own)], at);
-        let variant = |own: &str| Some(op("<is variant>", [value(), text(own)], at));
+        let present = || builtin("<present>", [value()], at);
+        let field = |own: &str| builtin("<field>", [value(), text(own)], at);
+        let variant = |own: &str| Some(builtin("<is variant>", [value(), text(own)], at));
         if let Some(set) = self.character_set(node) {
-            return Some(op("<among>", [value(), text(&set)], at));
+            return Some(builtin("<among>", [value(), text(&set)], at));
         }
         match node.kind() {
             "identifier" | "scoped_identifier" => match self.type_name(Some(node)) {
@@ -49,20 +52,20 @@ impl<'t> Lowering<'t> {
                     None
                 }
                 own if own.contains(char::is_lowercase) => variant(own),
-                _ => Some(op("<equals>", [value(), self.path(node)], at)),
+                _ => Some(builtin("<equals>", [value(), self.path(node)], at)),
             },
-            "string_literal" | "raw_string_literal" => Some(op("<equals>", [value(), self.expression(node)], at)),
+            "string_literal" | "raw_string_literal" => Some(builtin("<equals>", [value(), self.expression(node)], at)),
             "boolean_literal" => Some(if written == "true" { value() } else { not(value()) }),
             "ref_pattern" | "mut_pattern" | "reference_pattern" | "captured_pattern" => {
                 all(elements(node).into_iter().map(|part| self.pattern(part, value, body)).collect::<Vec<_>>())
             }
             "or_pattern" => {
                 let tests: Vec<_> = elements(node).into_iter().map(|part| self.pattern(part, value, body)).collect();
-                tests.into_iter().collect::<Option<Vec<_>>>()?.into_iter().reduce(|a, b| logic(false, a, b))
+                logic_of(false, tests.into_iter().collect::<Option<Vec<_>>>()?)
             }
             "tuple_struct_pattern" => match (self.type_name(node.field("type")), &elements(node)[1..]) {
                 ("Some" | "Ok", &[inner]) => {
-                    all([Some(present()), self.pattern(inner, &|| op("<inner>", [value()], at), body)])
+                    all([Some(present()), self.pattern(inner, &|| builtin("<inner>", [value()], at), body)])
                 }
                 ("Err", &[inner]) => all([Some(not(present())), self.pattern(inner, &unknown, body)]),
                 ("Number" | "Bool", &[inner]) => all([Some(unknown()), self.pattern(inner, &unknown, body)]),
@@ -73,7 +76,11 @@ impl<'t> Lowering<'t> {
                 let mut tests = vec![Some(unknown())];
                 for (index, part) in elements(node).into_iter().enumerate() {
                     let operation = if self.source(part).ends_with("..") { "<slice>" } else { "<index>" };
-                    tests.push(self.pattern(part, &|| op(operation, [value(), Expr::Number(index as i64)], at), body));
+                    tests.push(self.pattern(
+                        part,
+                        &|| builtin(operation, [value(), Expr::Number(index as i64)], at),
+                        body,
+                    ));
                 }
                 all(tests)
             }

@@ -3,10 +3,9 @@
 use super::methods::items;
 use crate::{
     flow::{Arguments, Flow, Value},
-    languages::compiled::{
-        self, extended,
-        objects::{stored, with_fields},
-        outcomes, text,
+    languages::{
+        among,
+        compiled::{self, extended, objects::with_fields, outcomes, text},
     },
 };
 
@@ -19,12 +18,12 @@ pub(super) fn command(flow: &Flow, words: Value) -> Value {
 }
 
 pub(super) fn is_command(value: &Value) -> bool {
-    stored(value, WORDS).is_some()
+    value.field(WORDS).is_some()
 }
 
 pub(super) fn start(flow: &mut Flow, command: &Value) {
     for command in command.alternatives() {
-        if let Some((words, settings)) = stored(command, WORDS).zip(stored(command, SETTINGS)) {
+        if let Some((words, settings)) = command.field(WORDS).zip(command.field(SETTINGS)) {
             compiled::starts_with_environment(flow, &words, &settings);
         }
     }
@@ -68,18 +67,18 @@ pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &
             if name == "pipe" {
                 start(flow, &first)
             } else {
-                _ = compiled::apply(flow, &first, [receiver.clone()])
+                _ = flow.apply(&first, [receiver.clone()])
             }
             return receiver.clone();
         }
-        _ if STARTS.split(' ').any(|start| start == name) => {
+        _ if among(STARTS, name) => {
             start(flow, receiver);
             return Value::Unknown;
         }
         // Every other method of a builder sets something that does not matter here, and gives the builder back.
         _ => return receiver.clone(),
     };
-    for list in receiver.alternatives().iter().filter_map(|command| stored(command, field)) {
+    for list in receiver.alternatives().iter().filter_map(|command| command.field(field)) {
         extended(flow, &list, &added);
     }
     receiver.clone()

@@ -3,11 +3,14 @@
 //! The value of a match is the check, and a truth value can hold nothing else. So the pattern and the text are kept
 //! aside under the name of the match's variable, for the places where the code looks inside it.
 
-use super::{among, builtin, member, remember};
 use crate::{
     admits::{Admits, Anchored},
     flow::{Arguments, Flow, Taint, Value},
     ir::{Expr, Field, Name, Offset, Pattern},
+    languages::{
+        among,
+        build::{builtin, member},
+    },
 };
 use rustc_hash::FxHashSet;
 
@@ -64,7 +67,7 @@ pub(crate) fn matched(flow: &mut Flow, pattern: &Value, text: &Value, anchored: 
     if !text.is_tainted() {
         return Value::Unknown;
     }
-    remember(flow, flow.site.module, &key(LATEST), flow.list_of([pattern.clone(), text.clone()]));
+    flow.remember(flow.site.module, &key(LATEST), flow.list_of([pattern.clone(), text.clone()]));
     pattern.map(|pattern| {
         let (if_true, if_false) = pattern
             .literal()
@@ -126,10 +129,10 @@ pub(crate) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
     let (value, variable, module) = (arguments.at(0), arguments.get(1)?.literal()?, flow.site.module);
     // The program's own `search` or `exec` is no match.
     let is_check = value.alternatives().iter().all(|one| matches!(one, Value::Test(_) | Value::Null));
-    let kept = flow.module(module).get(&key(if path == KEEP { LATEST } else { variable })).filter(|_| is_check);
-    remember(flow, module, &key(LATEST), Value::Unknown);
+    let kept = flow.recall(module, &key(if path == KEEP { LATEST } else { variable })).filter(|_| is_check);
+    flow.remember(module, &key(LATEST), Value::Unknown);
     if path == KEEP {
-        remember(flow, module, &key(variable), kept.unwrap_or_default());
+        flow.remember(module, &key(variable), kept.unwrap_or_default());
         return Some(value);
     }
     Some(kept.and_then(|kept| captured(flow, &kept.item(0), &kept.item(1))).unwrap_or(value))

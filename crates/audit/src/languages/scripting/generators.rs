@@ -1,9 +1,9 @@
 //! Generators. Each is lowered to a function that gathers what it yields in a list, and returns that.
 
-use super::{bind, builtin, list};
 use crate::{
     flow::{Arguments, Flow, Value},
     ir::{Expr, Offset, Statement},
+    languages::build::{builtin, declare, list},
 };
 
 const YIELD: &str = "<yield>";
@@ -21,7 +21,7 @@ pub(crate) fn each(items: Expr, at: Offset) -> Expr {
 /// The body of a function that yields.
 pub(crate) fn gathering(mut body: Vec<Statement>) -> Vec<Statement> {
     return_items(&mut body);
-    [bind(YIELDED, list([]))].into_iter().chain(body).chain([Statement::Return(yielded())]).collect()
+    [declare(YIELDED, list([]))].into_iter().chain(body).chain([Statement::Return(yielded())]).collect()
 }
 
 fn return_items(body: &mut [Statement]) {

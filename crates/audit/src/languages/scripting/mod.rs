@@ -1,4 +1,4 @@
-//! What the Python and JavaScript front ends share: pieces of the IR, the limit on nesting, and JSON Schema's types.
+//! What the Python and JavaScript front ends share: the IR of their syntax, the limit on nesting, and JSON Schema's types.
 
 pub(super) mod captures;
 pub(super) mod generators;
@@ -7,10 +7,11 @@ pub(super) mod nesting;
 use super::{DEEPEST, Fault};
 use crate::{
     admits::{Admits, Anchored},
-    flow::{ALPHANUMERIC, Flow, MATCHED, Reach, Value},
-    ir::{Call, Expr, Function, Item, ModuleId, Offset, Parameter, Pattern, Statement, Takes},
+    flow::{ALPHANUMERIC, Arguments, Flow, GETTER, Kind, MATCHED, Reach, Value},
+    ir::{Expr, Offset, Parameter, Pattern, Statement, Takes},
+    languages::build::{local_function, unknown},
 };
-use std::sync::Arc;
+use std::{rc::Rc, sync::Arc};
 
 /// A function that compares something with this is the dispatcher of a server that uses no SDK.
 pub(super) const TOOLS_CALL: &str = "tools/call";
@@ -40,46 +41,12 @@ impl Depth {
     }
 
     pub fn check(&self) -> Result<(), Fault> {
-        self.passed_at.map_or(Ok(()), |at| Err(nesting::too_deep(at as usize)))
+        self.passed_at.map_or(Ok(()), |at| Err(Fault::too_deep(at)))
     }
-}
-
-pub(super) fn unknown() -> Expr {
-    Expr::Inert(Vec::new())
-}
-
-pub(super) fn call(callee: Expr, arguments: impl IntoIterator<Item = Expr>, at: Offset) -> Expr {
-    Expr::Call(Box::new(Call {
-        callee,
-        arguments: arguments.into_iter().map(Item::One).collect(),
-        keywords: Vec::new(),
-        at,
-    }))
-}
-
-/// An operation that the language's library carries out.
-pub(super) fn builtin(name: &str, arguments: impl IntoIterator<Item = Expr>, at: Offset) -> Expr {
-    call(Expr::External(name.into()), arguments, at)
-}
-
-pub(super) fn member(object: Expr, name: &str) -> Expr {
-    Expr::Member(Box::new(object), name.into())
-}
-
-pub(super) fn not(inner: Expr) -> Expr {
-    Expr::Not(Box::new(inner))
-}
-
-pub(super) fn list(items: impl IntoIterator<Item = Expr>) -> Expr {
-    Expr::List(items.into_iter().map(Item::One).collect())
 }
 
 pub(super) fn imported(module: &str, name: &str) -> Expr {
     Expr::Imported(Arc::new([module.into(), name.into()]))
-}
-
-pub(super) fn bind(name: &str, value: Expr) -> Statement {
-    Statement::Let(Pattern::Name(name.into()), value)
 }
 
 pub(super) fn defaulted(pattern: Pattern, default: Option<Expr>) -> Pattern {
@@ -93,7 +60,7 @@ pub(super) fn defaulted(pattern: Pattern, default: Option<Expr>) -> Pattern {
 pub(super) fn step(pattern: Pattern, result: Expr, at: Offset) -> Expr {
     let parameters = vec![Parameter { name: "".into(), pattern, takes: Takes::One, annotation: None, at }];
     let body = vec![Statement::Return(result)];
-    Expr::Function(Arc::new(Function { name: "<step>".into(), parameters, body, receiver: None, public: false, at }))
+    Expr::Function(local_function("<step>", parameters, body, at))
 }
 
 /// A body that a `break` can leave, run once.
@@ -101,37 +68,30 @@ pub(super) fn once(body: Vec<Statement>) -> Statement {
     Statement::For(Pattern::Ignore, unknown(), body)
 }
 
-/// Joins values by an associative operator, as a balanced tree so that a long chain does not nest.
-pub(super) fn balanced(mut values: Vec<Expr>, operator: fn(Box<[Expr; 2]>) -> Expr) -> Expr {
-    if values.len() < 2 {
-        return values.pop().unwrap_or_else(unknown);
+/// Carries out an operation that both languages are lowered to.
+pub(super) fn operation(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+    let first = arguments.get(0).filter(|_| path.starts_with('<'))?;
+    match (path, first) {
+        ("<super>", _) => Some(flow.inherited(first, &arguments.at(1), arguments.get(2)?.literal()?)),
+        (GETTER, _) => Some(Value::holding(GETTER, [first.clone()])),
+        ("<dispatcher>", Value::Function(closure)) => {
+            let arguments = flow.parameters(closure, DISPATCHER, Reach::Handler);
+            flow.likely_handler(first, DISPATCHER, arguments);
+            Some(first.clone())
+        }
+        _ => generators::call(flow, path, arguments).or_else(|| captures::call(flow, path, arguments)),
     }
-    let right = values.split_off(values.len() / 2);
-    operator(Box::new([balanced(values, operator), balanced(right, operator)]))
 }
 
-/// The first case whose test holds. A very long chain is cut into several, so that it does not nest too deep.
-pub(super) fn cases(cases: Vec<(Expr, Vec<Statement>)>, otherwise: Vec<Statement>) -> Vec<Statement> {
-    const LONGEST: usize = 256;
-    let (mut later, mut chain) = (Vec::new(), otherwise);
-    for (index, (test, body)) in cases.into_iter().rev().enumerate() {
-        if index % LONGEST == LONGEST - 1 {
-            later.push(Statement::If(unknown(), std::mem::take(&mut chain), Vec::new()));
-        }
-        chain = vec![Statement::If(test, body, chain)];
-    }
-    chain.extend(later);
-    chain
+/// Whether a class that extends some tool surely is one: the base is a framework's, and not only named like one.
+pub(super) fn extends_tool(kind: &Rc<Kind>) -> Option<bool> {
+    let sure = kind.descends_from(|path| path.ends_with("Tool"));
+    (sure || kind.ancestry().iter().skip(1).any(|base| base.class.name.ends_with("Tool"))).then_some(sure)
 }
 
 /// The last part of a path such as `mcp.server.FastMCP().tool`.
 pub(super) fn last(path: &str) -> &str {
     path.rsplit('.').next().unwrap_or(path)
-}
-
-/// Whether `name` is among some names that white space separates.
-pub(super) fn among(names: &str, name: &str) -> bool {
-    names.split_ascii_whitespace().any(|one| one == name)
 }
 
 pub(super) fn is_function(value: &Value) -> bool {
@@ -159,11 +119,6 @@ pub(super) fn located(name: &Value) -> Value {
 pub(super) fn path_of(parts: &[Value]) -> Value {
     let slash = Value::text("/");
     Value::concat(parts.iter().flat_map(|part| [&slash, part]).skip(1))
-}
-
-/// Keeps a value beside a module's own names. The key is one that no code can spell.
-pub(super) fn remember(flow: &mut Flow, module: ModuleId, key: &str, value: Value) {
-    flow.module(module).names.borrow_mut().insert(key.into(), value);
 }
 
 pub(super) fn variable(flow: &Flow, name: &Value) -> Value {

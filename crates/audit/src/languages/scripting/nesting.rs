@@ -26,10 +26,6 @@ struct Level {
     in_template: bool,
 }
 
-pub(in crate::languages) fn too_deep(at: usize) -> Fault {
-    Fault { at: at as u32, message: format!("it nests deeper than the limit of {DEEPEST}") }
-}
-
 /// Where a string or a pattern that starts at `at` ends. One that a line break interrupts ends there.
 fn end_of(bytes: &[u8], mut at: usize, end: &[u8], lines: bool) -> usize {
     let mut in_class = false;
@@ -118,7 +114,7 @@ pub(in crate::languages) fn check(text: &str, syntax: Syntax) -> Result<(), Faul
         }
         (level.tokens, total, after_value, new_line) = (level.tokens + 1, total + 1, is_value, false);
         if outer.len() > DEEPEST || total > MOST_TOKENS {
-            return Err(too_deep(start));
+            return Err(Fault::too_deep(start as u32));
         }
     }
     Ok(())
