@@ -1,7 +1,7 @@
 //! Calls: into the program's own functions and classes, or to what a language's library knows.
 
-use super::{Closure, Entry, Facts, Flow, Taint, Trail, Value, statements::End};
-use crate::ir::{Function, Parameter, Takes};
+use super::{Arguments, Closure, Facts, Flow, Taint, Trail, Value, statements::End};
+use crate::ir::{Function, Takes};
 use std::{rc::Rc, sync::Arc};
 
 const DEEPEST: usize = 24;
@@ -11,13 +11,6 @@ const DEEPEST_PLAIN: usize = 3;
 const DEEPEST_QUIET: usize = 5;
 const QUIET_STEPS: usize = 800;
 const PLAIN_STEPS: usize = 250;
-
-#[derive(Clone, Default)]
-pub(crate) struct Arguments {
-    pub positional: Vec<Entry>,
-    /// A record, a caller's value, or null.
-    pub keywords: Value,
-}
 
 pub(super) struct Frame {
     function: *const Function,
@@ -29,76 +22,7 @@ pub(super) struct Frame {
     results: Vec<(Value, Facts)>,
 }
 
-impl Arguments {
-    pub fn unknown() -> Self {
-        Self { positional: Value::Unknown.entries(), keywords: Value::Unknown }
-    }
-
-    pub fn get(&self, index: usize) -> Option<&Value> {
-        self.positional
-            .iter()
-            .take(index)
-            .find(|entry| entry.repeats)
-            .or(self.positional.get(index))
-            .map(|entry| &entry.value)
-    }
-
-    pub fn keyword(&self, name: &str) -> Option<Value> {
-        let from = |value: &Value| {
-            if let Value::Caller(taint) = value { Some(Value::Caller(taint.field(name))) } else { None }
-        };
-        let Value::Record(record) = &self.keywords else { return from(&self.keywords) };
-        let record = record.borrow();
-        record
-            .fields
-            .iter()
-            .find(|(known, _)| **known == *name)
-            .map(|(_, value)| value.clone())
-            .or_else(|| record.spread.iter().find_map(from))
-    }
-
-    /// By position or by name.
-    pub fn either(&self, index: usize, name: &str) -> Option<Value> {
-        self.positional
-            .get(index)
-            .filter(|entry| !entry.repeats)
-            .map(|entry| entry.value.clone())
-            .or_else(|| self.keyword(name))
-            .or_else(|| self.get(index).cloned())
-    }
-
-    /// The one at `index`, or null.
-    pub fn at(&self, index: usize) -> Value {
-        self.get(index).cloned().unwrap_or(Value::Null)
-    }
-
-    pub fn values(&self) -> impl DoubleEndedIterator<Item = &Value> {
-        self.positional.iter().map(|entry| &entry.value)
-    }
-
-    /// All but the first `skip`.
-    pub fn after(&self, skip: usize) -> Self {
-        Self { positional: Value::list(self.positional.clone()).slice(skip).entries(), keywords: self.keywords.clone() }
-    }
-
-    pub fn is_tainted(&self) -> bool {
-        self.keywords.is_tainted() || self.positional.iter().any(|entry| entry.value.is_tainted())
-    }
-
-    pub(super) fn for_parameter(&self, index: usize, parameter: &Parameter) -> Value {
-        match parameter.takes {
-            Takes::One => self.either(index, &parameter.name).unwrap_or(Value::Null),
-            Takes::Rest => Value::list(self.positional.clone()).slice(index),
-            Takes::Keywords => self.keywords.clone(),
-        }
-    }
-}
-
 impl Flow<'_> {
-    pub fn arguments(&self, values: impl IntoIterator<Item = Value>) -> Arguments {
-        Arguments { positional: values.into_iter().map(|value| self.entry(value)).collect(), keywords: Value::Null }
-    }
-
     /// Adds to what the current function returns.
     pub fn give(&mut self, value: Value) {
         self.facts.tell_inside(&value);

@@ -3,6 +3,7 @@
 //! Calls are followed into their bodies, so a helper is judged with each command that it is really given. Each entry
 //! point has a budget of steps, which keeps the time linear in the size of the program.
 
+mod arguments;
 mod calls;
 mod commands;
 mod conditions;
@@ -15,8 +16,9 @@ mod statements;
 mod taint;
 mod text;
 mod value;
+mod wrappers;
 
-pub(crate) use calls::Arguments;
+pub(crate) use arguments::Arguments;
 pub(crate) use conditions::SCHEME;
 pub(crate) use modules::STARRED;
 pub(crate) use objects::{CLASS, GETTER};
@@ -65,8 +67,8 @@ pub(crate) struct Flow<'a> {
     /// The call that is being evaluated.
     pub site: Site,
     pub facts: Facts,
-    /// For a function that wraps another, the one whose parameters callers see.
-    pub wrapped: FxHashMap<*const Closure, (Value, Value)>,
+    /// Each wrapper and the function inside it. Holding the wrapper keeps its address from being used again.
+    wrapped: FxHashMap<wrappers::Identity, [Rc<Closure>; 2]>,
     relevance: Relevance,
     branches: Branches,
     conditions: u32,

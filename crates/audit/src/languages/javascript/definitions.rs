@@ -1,6 +1,6 @@
 //! Lowers JavaScript's functions, classes and objects.
 
-use super::{Current, Lowering, statements::key};
+use super::{Current, Lowering, patterns::key};
 use crate::{
     flow::{CLASS, GETTER},
     ir::{CONSTRUCTOR, Class, Expr, Field, Function, Item, Name, Offset, Parameter, Pattern, Statement, Takes},

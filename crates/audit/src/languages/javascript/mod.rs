@@ -7,6 +7,7 @@ mod handlers;
 mod library;
 mod methods;
 mod modules;
+mod patterns;
 mod processes;
 mod schemas;
 mod statements;

@@ -1,10 +1,6 @@
 //! Where callers' values enter a Python program: the registration of MCP's handlers, agents' tools and web routes.
 
-use super::{
-    library::PARTIAL,
-    types::{self, VALIDATOR},
-    web,
-};
+use super::{library::PARTIAL, types, web};
 use crate::{
     flow::{Arguments, Flow, Reach, TOOL_NAME, Value},
     ir::{Site, Takes},
@@ -91,25 +87,6 @@ pub(super) fn suggests_tools(member: &str) -> bool {
     among(TOOL_METHODS, member) || member == TOOL_LIST
 }
 
-/// The function whose parameters callers see.
-fn unwrapped(flow: &Flow, function: &Value) -> Value {
-    let inner = |value: &Value| match value {
-        Value::Function(closure) => flow.wrapped.get(&Rc::as_ptr(closure)).map(|(_, inner)| inner.clone()),
-        _ => None,
-    };
-    std::iter::successors(Some(function.clone()), inner).take(16).last().unwrap_or_default()
-}
-
-fn wraps(flow: &mut Flow, wrapper: &Value, inner: &Value) {
-    for wrapper in wrapper.alternatives() {
-        if let (Value::Function(closure), Some(Value::Function(own))) = (wrapper, inner.alternatives().first())
-            && !Rc::ptr_eq(closure, own)
-        {
-            flow.wrapped.insert(Rc::as_ptr(closure), (wrapper.clone(), Value::Function(own.clone())));
-        }
-    }
-}
-
 fn register(flow: &mut Flow, function: &Value, style: Style, name: &Value, schema: &Value, sure: bool) {
     let function = if style == Style::Route { web::views(flow, function) } else { function.clone() };
     for function in function.alternatives() {
@@ -119,8 +96,9 @@ fn register(flow: &mut Flow, function: &Value, style: Style, name: &Value, schem
             }
             _ => (function, None),
         };
-        let original = unwrapped(flow, function);
-        let Value::Function(closure) = &original else { continue };
+        let Value::Function(outer) = function else { continue };
+        let closure = &flow.unwrapped(outer);
+        let original = Value::Function(closure.clone());
         let takes_pair =
             closure.function.parameters.first().is_some_and(|first| among("name tool tool_name _name _", &first.name));
         let style = if style == Style::Dispatcher && !takes_pair && closure.function.parameters.len() != 2 {
@@ -146,7 +124,7 @@ fn register(flow: &mut Flow, function: &Value, style: Style, name: &Value, schem
             flow.handler(function, tool, arguments.clone());
         }
         // A wrapper may hand its arguments on in a way that cannot be followed.
-        if !sure || !matches!(function, Value::Function(outer) if Rc::ptr_eq(outer, closure)) {
+        if !sure || !Rc::ptr_eq(outer, closure) {
             flow.likely_handler(&original, tool, arguments);
         }
     }
@@ -236,31 +214,13 @@ fn registration(flow: &mut Flow, name: &str, arguments: &Arguments) -> Option<Va
     }
 }
 
-fn decorate(flow: &mut Flow, name: &str, decorator: &Value, function: &Value) -> Value {
-    if let Some([fields]) = decorator.held(VALIDATOR) {
-        return Value::holding(VALIDATOR, [fields.clone(), function.clone()]);
-    }
-    let is_own = decorator
-        .alternatives()
-        .iter()
-        .any(|one| matches!(one, Value::Function(_) | Value::Class(_)) || one.held(PARTIAL).is_some());
-    let is_known = decorator.alternatives().iter().any(|one| matches!(one, Value::External(..)));
-    let result = if is_own || is_known { flow.apply(decorator, [function.clone()]) } else { Value::Unknown };
+/// A decorator that is not known to register its function may still do so, if its name speaks of a tool.
+pub(super) fn decorated(flow: &mut Flow, name: &str, decorator: &Value, function: &Value) {
     let is_registered = decorator.alternatives().iter().any(|one| one.held(REGISTER).is_some());
     let is_tool = |name: &str| name.to_ascii_lowercase().split('_').any(|word| word == "tool");
     let style = style(name).filter(|style| *style != Style::Route).or(is_tool(name).then_some(Style::Tool));
     if let Some(style) = style.filter(|_| !is_registered) {
         register(flow, function, style, &Value::Null, &Value::Null, false);
-    }
-    // A method keeps its own body, since a wrapper would be called without the object.
-    let is_plain = matches!(function, Value::Function(closure) if closure.function.receiver.is_none());
-    match &result {
-        Value::Record(_) if is_own && is_plain => Value::either([result, function.clone()]),
-        _ if is_own && is_plain && is_function(&result) => {
-            wraps(flow, &result, function);
-            result
-        }
-        _ => function.clone(),
     }
 }
 
@@ -286,17 +246,13 @@ fn tool_class(flow: &mut Flow, class: &Value) {
 pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
     let first = arguments.at(0);
     match path {
-        "<decorate>" | "<decorate handler>" => {
-            return Some(decorate(flow, first.literal()?, &arguments.at(1), &arguments.at(2)));
-        }
         "<tool class>" => tool_class(flow, &first),
 
         // These paths have no slash in front by which to tell them.
         "django.urls.path" | "django.urls.re_path" => {
             register(flow, &arguments.either(1, "view")?, Style::Route, &Value::Null, &first, true)
         }
-        "functools.wraps" => return Some(Value::holding("<wraps>", [first])),
-        "functools.update_wrapper" => wraps(flow, &first, &arguments.at(1)),
+
         _ => {
             for tool in arguments.keywords.field("tools").map(|tools| tools.entries()).unwrap_or_default() {
                 register(flow, &tool.value, Style::Tool, &Value::Null, &Value::Null, true);
@@ -317,12 +273,9 @@ pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option
 pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
     let first = arguments.at(0);
     match (receiver, name) {
-        (Value::External(path, held), "()") => {
-            match (&**path, &**held) {
-                (REGISTER, [kind, tool, schema]) => register(flow, &first, style(kind.literal()?)?, tool, schema, true),
-                ("<wraps>", [inner]) => wraps(flow, &first, inner),
-                _ => return None,
-            }
+        (Value::External(..), "()") => {
+            let [kind, tool, schema] = receiver.held(REGISTER)? else { return None };
+            register(flow, &first, style(kind.literal()?)?, tool, schema, true);
             Some(first)
         }
         (Value::Record(record), _) if record.borrow().class.is_some() && name != "get" => {

@@ -1,5 +1,6 @@
 //! Python: its syntax, its imports, and its libraries.
 
+mod decorators;
 mod definitions;
 mod expressions;
 mod handlers;
@@ -106,6 +107,7 @@ impl Language for Python {
             .or_else(|| library::call(flow, path, arguments))
             .or_else(|| processes::call(flow, path, arguments))
             .or_else(|| types::call(path, arguments))
+            .or_else(|| decorators::call(flow, path, arguments))
             .or_else(|| handlers::call(flow, path, arguments))
     }
 
@@ -113,6 +115,7 @@ impl Language for Python {
         processes::method(flow, receiver, name, arguments)
             .or_else(|| captures::method(receiver, name, arguments))
             .or_else(|| web::method(flow, receiver, name, arguments))
+            .or_else(|| decorators::method(flow, receiver, name, arguments))
             .or_else(|| handlers::method(flow, receiver, name, arguments))
             .or_else(|| types::method(flow, receiver, name, arguments))
             .or_else(|| methods::call(flow, receiver, name, arguments))

@@ -1,0 +1,52 @@
+//! Python's decorators: those that register a handler or a validator, and a project's own wrappers.
+
+use super::{handlers, library::PARTIAL, types::VALIDATOR};
+use crate::{
+    flow::{Arguments, Flow, Value},
+    languages::scripting::is_function,
+};
+
+/// `functools.wraps(function)`, which is waiting for its wrapper.
+const WRAPS: &str = "<wraps>";
+
+fn decorate(flow: &mut Flow, name: &str, decorator: &Value, function: &Value) -> Value {
+    if let Some([fields]) = decorator.held(VALIDATOR) {
+        return Value::holding(VALIDATOR, [fields.clone(), function.clone()]);
+    }
+    let is_own = decorator
+        .alternatives()
+        .iter()
+        .any(|one| matches!(one, Value::Function(_) | Value::Class(_)) || one.held(PARTIAL).is_some());
+    let is_known = decorator.alternatives().iter().any(|one| matches!(one, Value::External(..)));
+    let result = if is_own || is_known { flow.apply(decorator, [function.clone()]) } else { Value::Unknown };
+    handlers::decorated(flow, name, decorator, function);
+    // A method keeps its own body, since a wrapper would be called without the object.
+    let is_plain = matches!(function, Value::Function(closure) if closure.function.receiver.is_none());
+    match &result {
+        Value::Record(_) if is_own && is_plain => Value::either([result, function.clone()]),
+        _ if is_own && is_plain && is_function(&result) => {
+            flow.wraps(&result, function);
+            result
+        }
+        _ => function.clone(),
+    }
+}
+
+pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
+    let first = arguments.get(0)?;
+    match path {
+        "<decorate>" | "<decorate handler>" => {
+            return Some(decorate(flow, first.literal()?, &arguments.at(1), &arguments.at(2)));
+        }
+        "functools.wraps" => return Some(Value::holding(WRAPS, [first.clone()])),
+        "functools.update_wrapper" => flow.wraps(first, &arguments.at(1)),
+        _ => return None,
+    }
+    Some(first.clone())
+}
+
+pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
+    let (inner, wrapper) = (receiver.held(WRAPS)?.first().filter(|_| name == "()")?, arguments.at(0));
+    flow.wraps(&wrapper, inner);
+    Some(wrapper)
+}
