@@ -7,17 +7,20 @@ use crate::{
     unreadable,
 };
 use argwall_core::Finding;
+use rustc_hash::FxHashSet;
 use std::{
     fs,
     io::{self, Read},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 const LARGEST_FILE: u64 = 32 << 20;
 const LARGEST_ARCHIVE: usize = 1 << 30;
 /// Other people's code, and what tools make. `dist` and `build` are read: they are what ships.
-const SKIPPED: [&str; 9] =
-    ["node_modules", ".git", ".venv", "venv", "site-packages", "__pycache__", "target", ".tox", "vendor"];
+const SKIPPED: [&str; 8] = ["node_modules", ".git", ".venv", "venv", "site-packages", "__pycache__", ".tox", "vendor"];
+/// Enough of a file to hold its `#!` line.
+const LONGEST_SHEBANG: u64 = 256;
 const TESTS: [&str; 6] = ["test", "tests", "__tests__", "spec", "testdata", "e2e"];
 
 pub(crate) struct File {
@@ -40,9 +43,23 @@ fn is_skipped(name: &str, include_tests: bool) -> bool {
     SKIPPED.contains(&name) || (!include_tests && (TESTS.contains(&name) || is_test_file(name)))
 }
 
-fn read_limited(reader: impl Read) -> io::Result<Vec<u8>> {
+/// A virtual environment or Cargo's output, which are known by more than their names.
+fn is_generated(folder: &Path) -> bool {
+    let is_cargo = || folder.join("CACHEDIR.TAG").exists() || folder.with_file_name("Cargo.toml").exists();
+    folder.join("pyvenv.cfg").exists() || (folder.ends_with("target") && is_cargo())
+}
+
+/// A file's language, by its name or else by its `#!` line. `start` gives its first bytes.
+fn language_of(path: &str, start: impl FnOnce() -> io::Result<Vec<u8>>) -> io::Result<Option<&'static dyn Language>> {
+    if argwall_core::grammar::file_name(path).contains('.') {
+        return Ok(languages::for_file(path));
+    }
+    Ok(languages::for_script(&String::from_utf8_lossy(&start()?)))
+}
+
+fn read_limited(reader: impl Read, most: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    reader.take(LARGEST_FILE + 1).read_to_end(&mut bytes).map(|_| bytes)
+    reader.take(most).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 /// Calls `each` with every file in the archive. Nothing is written to disk. `false` if `path` is no archive.
@@ -55,10 +72,14 @@ fn unpack(path: &Path, each: &mut dyn FnMut(String, &mut dyn Read) -> io::Result
             each(name, &mut archive.by_index(index)?)?;
         }
     } else if name.ends_with(".tgz") || name.ends_with(".tar.gz") || name.ends_with(".crate") {
-        let unzipped = flate2::read::GzDecoder::new(fs::File::open(path)?).take(4 * LARGEST_ARCHIVE as u64);
-        for entry in tar::Archive::new(unzipped).entries()? {
+        let mut unzipped = flate2::read::MultiGzDecoder::new(fs::File::open(path)?).take(4 * LARGEST_ARCHIVE as u64);
+        for entry in tar::Archive::new(&mut unzipped).entries()? {
             let mut entry = entry?;
             each(entry.path()?.to_string_lossy().into_owned(), &mut entry)?;
+        }
+        // Cut off between two files, it would look complete.
+        if unzipped.limit() == 0 {
+            return Err(io::Error::other("unpacked, it passes the limit of 4 GiB"));
         }
     } else {
         return Ok(false);
@@ -75,10 +96,12 @@ pub(crate) fn collect(
     let failed = |cause| Error::Read { path: root.to_owned(), cause };
     let mut unpacked = 0;
     let mut add = |name: String, reader: &mut dyn Read| {
-        let wanted =
-            languages::for_file(&name).filter(|_| !name.split('/').any(|part| is_skipped(part, include_tests)));
-        let Some(language) = wanted else { return Ok(()) };
-        let bytes = read_limited(reader)?;
+        if name.split('/').any(|part| is_skipped(part, include_tests)) {
+            return Ok(());
+        }
+        let start = read_limited(&mut *reader, LONGEST_SHEBANG)?;
+        let Some(language) = language_of(&name, || Ok(start.clone()))? else { return Ok(()) };
+        let bytes = read_limited(Read::chain(&start[..], reader), LARGEST_FILE + 1)?;
         unpacked += bytes.len();
         files.push(File { path: format!("{}/{name}", root.display()), language, content: Content::Unpacked(bytes) });
         if unpacked > LARGEST_ARCHIVE {
@@ -91,27 +114,26 @@ pub(crate) fn collect(
         return Ok(());
     }
     let wanted = move |entry: &ignore::DirEntry| {
+        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
         entry.depth() == 0
             || !(is_skipped(&entry.file_name().to_string_lossy(), include_tests)
-                || entry.path().join("pyvenv.cfg").exists())
+                || (is_folder && is_generated(entry.path())))
     };
+    let whole = root.canonicalize().map_err(failed)?;
     for entry in
         ignore::WalkBuilder::new(root).standard_filters(false).sort_by_file_path(Path::cmp).filter_entry(wanted).build()
     {
         match entry {
             Ok(entry) => {
-                let path = entry
-                    .path()
-                    .strip_prefix(".")
-                    .unwrap_or(entry.path())
-                    .to_string_lossy()
-                    .replace(std::path::MAIN_SEPARATOR, "/");
-                let language = languages::for_file(&path).filter(|_| entry.path().is_file());
-                files.extend(language.map(|language| File {
-                    path,
-                    language,
-                    content: Content::OnDisk(entry.into_path()),
-                }));
+                let shown = entry.path().strip_prefix(".").unwrap_or(entry.path());
+                let path = shown.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+                match on_disk(&entry, &path, &whole) {
+                    Ok(Some(language)) => {
+                        files.push(File { path, language, content: Content::OnDisk(entry.into_path()) })
+                    }
+                    Ok(None) => {}
+                    Err(cause) => problems.push(unreadable(&path, None, cause)),
+                }
             }
             Err(cause) => problems.push(unreadable(&root.to_string_lossy(), None, cause)),
         }
@@ -119,13 +141,35 @@ pub(crate) fn collect(
     Ok(())
 }
 
+/// The language of a source file. It is an error if there may be source here that cannot be read.
+fn on_disk(entry: &ignore::DirEntry, path: &str, root: &Path) -> io::Result<Option<&'static dyn Language>> {
+    let file = entry.path();
+    match file.metadata() {
+        Ok(own) if own.is_file() => language_of(path, || read_limited(fs::File::open(file)?, LONGEST_SHEBANG)),
+        // Following it could take in a whole disk.
+        Ok(own) if own.is_dir() && entry.path_is_symlink() && !file.canonicalize()?.starts_with(root) => {
+            Err(io::Error::other("it links to a folder elsewhere, which must be audited by itself"))
+        }
+        Ok(own) if own.is_dir() => Ok(None),
+        _ if languages::for_file(path).is_none() => Ok(None),
+        Ok(_) => Err(io::Error::other("it is not a regular file")),
+        Err(cause) => Err(cause),
+    }
+}
+
+/// Drops the files that a second path has brought in again.
+pub(crate) fn once_each(files: &mut Vec<File>) {
+    let mut seen = FxHashSet::default();
+    files.retain(|file| matches!(file.content, Content::Unpacked(_)) || seen.insert(file.path.clone()));
+}
+
 impl File {
     pub fn lower(self) -> Result<Module, Box<Finding>> {
         let Self { path, language, content } = self;
         let bytes = match content {
-            Content::OnDisk(file) => {
-                fs::File::open(file).and_then(read_limited).map_err(|cause| unreadable(&path, None, cause))?
-            }
+            Content::OnDisk(file) => fs::File::open(file)
+                .and_then(|file| read_limited(file, LARGEST_FILE + 1))
+                .map_err(|cause| unreadable(&path, None, cause))?,
             Content::Unpacked(bytes) => bytes,
         };
         if bytes.len() as u64 > LARGEST_FILE {
@@ -134,14 +178,12 @@ impl File {
         // Old code has Latin-1 in its comments, and bundles have NULs in their strings. Neither changes the flow.
         let text = argwall_core::encoding::decode(&bytes)
             .map_or_else(|_| String::from_utf8_lossy(&bytes).into_owned(), |(text, _)| text);
-        match language.lower(&path, &text) {
-            Ok(body) => Ok(Module::new(path, language, text.into(), body)),
-            Err(fault) => Err(unreadable(
-                &path,
-                Some(argwall_core::encoding::position(&text, fault.at as usize).0),
-                fault.message,
-            )
-            .into()),
-        }
+        let text: Arc<str> = text.into();
+        let module =
+            language.lower(&path, &text).and_then(|body| Module::new(path.clone(), language, text.clone(), body));
+        module.map_err(|fault| {
+            let (line, _) = argwall_core::encoding::position(&text, fault.at as usize);
+            unreadable(&path, Some(line), fault.message).into()
+        })
     }
 }

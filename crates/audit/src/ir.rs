@@ -1,6 +1,9 @@
 //! The one form that every language is lowered to. It keeps what decides where text goes, and nothing else.
 
-use crate::{languages::Language, outline::Outline};
+use crate::{
+    languages::{Fault, Language},
+    outline::Outline,
+};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -164,10 +167,15 @@ pub(crate) struct Program {
 }
 
 impl Module {
-    pub fn new(path: String, language: &'static dyn Language, text: Arc<str>, body: Vec<Statement>) -> Self {
+    pub fn new(
+        path: String,
+        language: &'static dyn Language,
+        text: Arc<str>,
+        body: Vec<Statement>,
+    ) -> Result<Self, Fault> {
         let lines =
             [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at as Offset + 1)).collect();
-        Self { outline: Outline::of(&path, language, &body), path, language, text, body, lines }
+        Ok(Self { outline: Outline::of(&path, language, &body)?, path, language, text, body, lines })
     }
 
     /// The folders that it is in, nearest first, each with its closing slash.

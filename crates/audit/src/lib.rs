@@ -75,6 +75,7 @@ pub fn audit(paths: &[PathBuf], options: &Options, progress: &(dyn Fn(usize, usi
         for path in paths {
             files::collect(path, options.include_tests, &mut files, &mut report.findings)?;
         }
+        files::once_each(&mut files);
         let (done, count) = (AtomicUsize::new(0), files.len());
         let step = |left: usize| {
             let done = done.fetch_add(1, Ordering::Relaxed) + 1;

@@ -9,6 +9,8 @@ const DEEPEST: usize = 24;
 const DEEPEST_PLAIN: usize = 3;
 /// A call that can start no process matters only as a check, or for the text that it gives back.
 const DEEPEST_QUIET: usize = 5;
+/// Beyond any depth that evaluating the program's own code can reach.
+const DEEPEST_LIBRARY_CALL: usize = 4 * super::DEEPEST_EVALUATION;
 const QUIET_STEPS: usize = 800;
 const PLAIN_STEPS: usize = 250;
 
@@ -71,8 +73,14 @@ impl Flow<'_> {
                 self.verdicts.unsafe_option(self.site, unsafe_option, &self.known(value), &self.facts);
             }
         }
+        // A library's function can call another with none of the program's between them, as a partial of a partial does.
+        if self.depth > DEEPEST_LIBRARY_CALL {
+            return Value::Unknown;
+        }
         let language = self.language();
+        self.depth += 1;
         let known = language.call(self, path, arguments).or_else(|| language.method(self, callee, "()", arguments));
+        self.depth -= 1;
         known.unwrap_or_else(|| {
             self.call_unknown(arguments);
             self.external(&format!("{path}()"))

@@ -47,8 +47,7 @@ impl Kind {
 impl Scope {
     /// Whether it is inside a function, so that a closure made here may hold that function's values.
     pub(super) fn is_local(self: &Rc<Self>) -> bool {
-        let mut scopes = std::iter::successors(Some(self), |scope| scope.parent.as_ref());
-        scopes.any(|scope| scope.parent.is_some() && !scope.names.borrow().contains_key(CLASS))
+        self.outward().any(|scope| scope.parent.is_some() && !scope.names.borrow().contains_key(CLASS))
     }
 }
 

@@ -2,7 +2,8 @@
 
 use super::{Facts, Flow, MOST_ITEMS, Record, Scope, Test, Value};
 use crate::ir::{Expr, Pattern, Statement};
-use std::{cell::RefCell, rc::Rc};
+use rustc_hash::FxHashMap;
+use std::{cell::RefCell, collections::hash_map::Entry::Vacant, rc::Rc};
 
 /// How many items of a list a loop's body is evaluated for.
 const MOST_ROUNDS: usize = 256;
@@ -20,7 +21,8 @@ pub(crate) enum End {
 struct Side {
     end: End,
     facts: Facts,
-    assigned: Vec<(Rc<Scope>, Rc<str>, Value)>,
+    assigned: Vec<(Rc<Scope>, Rc<str>)>,
+    values: FxHashMap<(*const Scope, Rc<str>), Value>,
 }
 
 impl Scope {
@@ -28,17 +30,21 @@ impl Scope {
         Rc::new(Self { module: self.module, parent: Some(self.clone()), names: RefCell::default() })
     }
 
+    /// It, and the scopes around it.
+    pub(super) fn outward(self: &Rc<Self>) -> impl Iterator<Item = &Rc<Self>> {
+        std::iter::successors(Some(self), |scope| scope.parent.as_ref())
+    }
+
     pub(super) fn is_within(self: &Rc<Self>, outer: &Rc<Self>) -> bool {
-        std::iter::successors(Some(self), |scope| scope.parent.as_ref()).any(|scope| Rc::ptr_eq(scope, outer))
+        self.outward().any(|scope| Rc::ptr_eq(scope, outer))
     }
 
     pub(super) fn holder(self: &Rc<Self>, name: &str) -> Option<&Rc<Self>> {
-        std::iter::successors(Some(self), |scope| scope.parent.as_ref())
-            .find(|scope| scope.names.borrow().contains_key(name))
+        self.outward().find(|scope| scope.names.borrow().contains_key(name))
     }
 
     pub fn get(self: &Rc<Self>, name: &str) -> Option<Value> {
-        self.holder(name)?.names.borrow().get(name).cloned()
+        self.outward().find_map(|scope| scope.names.borrow().get(name).cloned())
     }
 }
 
@@ -156,16 +162,17 @@ impl Flow<'_> {
         self.facts = outer_facts.and(facts);
         self.branches = Rc::new(outer_branches.iter().copied().chain([(number, truth)]).collect());
         let end = run(self, truth);
-        let mut assigned: Vec<(Rc<Scope>, Rc<str>, Value)> = Vec::new();
+        let (mut assigned, mut values) = (Vec::new(), FxHashMap::default());
         for (scope, name, old) in self.journal.split_off(from).into_iter().rev() {
             let mut names = scope.names.borrow_mut();
             let new = if let Some(old) = old { names.insert(name.clone(), old) } else { names.get(&name).cloned() };
-            let is_fresh = new.is_some()
-                && !assigned.iter().any(|(known, known_name, _)| Rc::ptr_eq(known, &scope) && *known_name == name);
-            assigned.extend(new.filter(|_| is_fresh).map(|new| (scope.clone(), name, new)));
+            if let (Some(new), Vacant(slot)) = (new, values.entry((Rc::as_ptr(&scope), name.clone()))) {
+                slot.insert(new);
+                assigned.push((scope.clone(), name));
+            }
         }
         self.branches = outer_branches;
-        Side { end, facts: std::mem::replace(&mut self.facts, outer_facts), assigned }
+        Side { end, facts: std::mem::replace(&mut self.facts, outer_facts), assigned, values }
     }
 
     /// Runs each side of a condition that can be taken, and joins those that go on.
@@ -183,17 +190,18 @@ impl Flow<'_> {
         // What a side assigned before it left a loop is still there after the loop.
         let lasting: Vec<&Side> = sides.iter().filter(|side| side.end == end || side.end == End::Left).collect();
         let mut joined: Vec<(&Rc<Scope>, &Rc<str>, Value)> = Vec::new();
-        for (scope, name, _) in lasting.iter().flat_map(|side| &side.assigned) {
-            if joined.iter().any(|(known, known_name, _)| Rc::ptr_eq(*known, scope) && *known_name == name) {
-                continue;
+        for (index, side) in lasting.iter().enumerate() {
+            for (scope, name) in &side.assigned {
+                let key = (Rc::as_ptr(scope), name.clone());
+                if lasting.iter().take(index).any(|earlier| earlier.values.contains_key(&key)) {
+                    continue;
+                }
+                let on = |side: &&Side| {
+                    let value = side.values.get(&key).cloned().or_else(|| scope.names.borrow().get(name).cloned());
+                    value.map(|value| side.facts.tell(&side.facts.narrow(&value), false))
+                };
+                joined.push((scope, name, Value::either(lasting.iter().filter_map(on))));
             }
-            let on = |side: &&Side| {
-                let own =
-                    side.assigned.iter().find(|(known, known_name, _)| Rc::ptr_eq(known, scope) && known_name == name);
-                let value = own.map(|(_, _, value)| value.clone()).or_else(|| scope.names.borrow().get(name).cloned());
-                value.map(|value| side.facts.tell(&side.facts.narrow(&value), false))
-            };
-            joined.push((scope, name, Value::either(lasting.iter().filter_map(on))));
         }
         joined.into_iter().for_each(|(scope, name, value)| self.set(scope, name.clone(), value));
         end

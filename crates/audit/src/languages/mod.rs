@@ -13,6 +13,7 @@ use crate::{
     ir::{ModuleId, Offset, Program, Statement},
     outline::Interest,
 };
+use std::cell::Cell;
 
 static LANGUAGES: &[&dyn Language] = &[&python::Python, &javascript::JavaScript, &go::Go, &rust::Rust];
 
@@ -25,13 +26,39 @@ pub(crate) struct Fault {
 }
 
 impl Fault {
-    fn too_deep(at: Offset) -> Self {
+    pub fn too_deep(at: Offset) -> Self {
         Self { at, message: format!("it nests deeper than the limit of {DEEPEST}") }
+    }
+}
+
+/// Bounds a file's lowering by its length. Some syntax is lowered twice, such as the `place` of `place += x`, and
+/// nested in itself that would double the work at each level.
+#[derive(Default)]
+struct Effort(Cell<Option<usize>>);
+
+impl Effort {
+    fn for_text(text: &str) -> Self {
+        Self(Cell::new(Some(2 * text.len() + 10_000)))
+    }
+
+    /// `false` once it is used up.
+    fn spend(&self, nodes: usize) -> bool {
+        self.0.set(self.0.get().and_then(|left| left.checked_sub(nodes)));
+        self.0.get().is_some()
+    }
+
+    fn check(&self) -> Result<(), Fault> {
+        self.0.get().map(drop).ok_or_else(|| Fault { at: 0, message: "its nesting makes it too costly to read".into() })
     }
 }
 
 pub(crate) trait Language: Sync {
     fn reads(&self, path: &str) -> bool;
+
+    /// The programs that run it, as a `#!` line names them, without a version.
+    fn interpreters(&self) -> &'static str {
+        ""
+    }
 
     fn lower(&self, path: &str, text: &str) -> Result<Vec<Statement>, Fault>;
 
@@ -84,6 +111,15 @@ pub(crate) trait Language: Sync {
 
 pub(crate) fn for_file(path: &str) -> Option<&'static dyn Language> {
     LANGUAGES.iter().copied().find(|language| language.reads(path))
+}
+
+/// The language of a script with no extension, from the text that it starts with.
+pub(crate) fn for_script(start: &str) -> Option<&'static dyn Language> {
+    let words = start.strip_prefix("#!")?.lines().next()?.split_whitespace();
+    words.map(argwall_core::grammar::file_name).find_map(|program| {
+        let program = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        LANGUAGES.iter().copied().find(|language| among(language.interpreters(), program))
+    })
 }
 
 /// Whether `name` is among some names that white space separates.

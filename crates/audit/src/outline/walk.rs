@@ -6,10 +6,13 @@ use super::{
 };
 use crate::{
     ir::{Class, Expr, Field, Function, Item, Pattern, Statement},
-    languages::Language,
+    languages::{DEEPEST, Fault, Language},
 };
 use rustc_hash::FxBuildHasher;
 use std::{hash::BuildHasher, sync::Arc};
+
+/// One level of syntax can be many of the IR: each case of a `switch` stands inside the one before it.
+const DEEPEST_IR: usize = 4 * DEEPEST;
 
 /// Names that so many built-in types and plain records have that a mention says nothing of whose member it is.
 #[rustfmt::skip]
@@ -36,21 +39,37 @@ struct Walk {
     assigned: Vec<Key>,
     reassigned: Vec<Key>,
     functions: Vec<Key>,
+    depth: usize,
+    is_too_deep: bool,
 }
 
 impl Outline {
-    pub fn of(path: &str, language: &'static dyn Language, body: &[Statement]) -> Self {
+    /// This is the first walk over a module's IR, so it refuses what is too deep for the later ones.
+    pub fn of(path: &str, language: &'static dyn Language, body: &[Statement]) -> Result<Self, Fault> {
         let key = hash(4, path);
         let [declared, assigned, reassigned, functions] = Default::default();
         let edges = vec![(key, module_key(path))];
-        let mut walk =
-            Walk { language, owner: key, edges, open: Vec::new(), declared, assigned, reassigned, functions };
+        let mut walk = Walk {
+            language,
+            owner: key,
+            edges,
+            open: Vec::new(),
+            declared,
+            assigned,
+            reassigned,
+            functions,
+            depth: 0,
+            is_too_deep: false,
+        };
         walk.block(body);
+        if walk.is_too_deep {
+            return Err(Fault::too_deep(0));
+        }
         walk.close(key, 0, 0);
         let mut edges = walk.edges;
         edges.append(&mut walk.open);
         let is_all = language.interest("") == Interest::Starts;
-        Self { key, edges, reassigned: walk.reassigned.into_iter().collect(), functions: walk.functions, is_all }
+        Ok(Self { key, edges, reassigned: walk.reassigned.into_iter().collect(), functions: walk.functions, is_all })
     }
 }
 
@@ -179,7 +198,20 @@ impl Walk {
         }
     }
 
+    fn deeper(&mut self, walk: impl FnOnce(&mut Self)) {
+        self.is_too_deep |= self.depth == DEEPEST_IR;
+        if !self.is_too_deep {
+            self.depth += 1;
+            walk(self);
+            self.depth -= 1;
+        }
+    }
+
     fn block(&mut self, statements: &[Statement]) {
+        self.deeper(|walk| walk.statements(statements));
+    }
+
+    fn statements(&mut self, statements: &[Statement]) {
         for statement in statements {
             match statement {
                 Statement::Do(value) | Statement::Return(value) => self.expression(value),
@@ -217,6 +249,10 @@ impl Walk {
     }
 
     fn expression(&mut self, expression: &Expr) {
+        self.deeper(|walk| walk.parts(expression));
+    }
+
+    fn parts(&mut self, expression: &Expr) {
         match expression {
             Expr::Null | Expr::Bool(_) | Expr::Number(_) | Expr::Text(_) => {}
             Expr::Name(name) => self.mention(variable(name), name),

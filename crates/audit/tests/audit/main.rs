@@ -4,5 +4,7 @@
 
 mod advisories;
 mod compiled;
+mod files;
 mod fixtures;
+mod limits;
 mod scripting;

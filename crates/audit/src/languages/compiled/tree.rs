@@ -9,6 +9,9 @@ use crate::{
 };
 use tree_sitter::{Language, Node, Parser, Tree};
 
+/// Each `continue` that [`round`] rewrites is one more level of nesting.
+const MOST_SKIPS: usize = 256;
+
 /// A tree with no syntax error, shallow enough to be walked by recursion.
 pub(crate) fn parse(language: &Language, text: &str) -> Result<Tree, Fault> {
     let fault = |at: usize, message: String| Fault { at: at as Offset, message };
@@ -84,7 +87,11 @@ pub(crate) fn logic_of(both: bool, tests: impl IntoIterator<Item = Expr>) -> Opt
 
 /// A loop's body with `if … { continue }; rest` as `if … {} else { rest }`. What the body checks then holds after
 /// the loop on every path, and on none that skipped the check.
-pub(crate) fn round(mut body: Vec<Statement>) -> Vec<Statement> {
+pub(crate) fn round(body: Vec<Statement>) -> Vec<Statement> {
+    nested(body, MOST_SKIPS)
+}
+
+fn nested(mut body: Vec<Statement>, skips: usize) -> Vec<Statement> {
     fn leaves(body: &[Statement]) -> bool {
         match body.last() {
             Some(Statement::Block(inner)) => leaves(inner),
@@ -93,13 +100,17 @@ pub(crate) fn round(mut body: Vec<Statement>) -> Vec<Statement> {
     }
     let skip =
         body.iter().position(|it| matches!(it, Statement::If(_, then, other) if leaves(then) && other.is_empty()));
+    let skip = skip.filter(|_| skips > 0);
+    let skips = skips - usize::from(skip.is_some());
     let rest = skip.map(|index| body.split_off(index + 1)).unwrap_or_default();
     match body.pop() {
         Some(Statement::Leave) | None => {}
-        Some(Statement::Block(inner)) => body.push(Statement::Block(round(inner))),
-        Some(Statement::If(condition, then, other)) => {
-            body.push(Statement::If(condition, round(then), round(if skip.is_some() { rest } else { other })))
-        }
+        Some(Statement::Block(inner)) => body.push(Statement::Block(nested(inner, skips))),
+        Some(Statement::If(condition, then, other)) => body.push(Statement::If(
+            condition,
+            nested(then, skips),
+            nested(if skip.is_some() { rest } else { other }, skips),
+        )),
         Some(other) => body.push(other),
     }
     body

@@ -89,8 +89,8 @@ impl<'t> Lowering<'t> {
                         // Some other function sets a global, or a variable whose address it is given.
                         let (kind, address) = (self.source(annotation), format!("&{}", self.source(own)));
                         let is_lent =
-                            matches!(kind, "string" | "bool") && self.source(node.parent()).contains(&address);
-                        let start = if is_global || is_lent { "<as>" } else { "<zero>" };
+                            || matches!(kind, "string" | "bool") && self.source(node.parent()).contains(&address);
+                        let start = if is_global || is_lent() { "<as>" } else { "<zero>" };
                         if kind == "bool" && start == "<zero>" {
                             body.push(declare(self.source(own), Expr::Bool(false)));
                             continue;
@@ -111,7 +111,7 @@ impl<'t> Lowering<'t> {
     }
 
     fn named_type(&self, node: Option<Node<'t>>, own: &str) -> Expr {
-        let Some(node) = node else { return unknown() };
+        let Some(node) = node.filter(|_| self.effort.spend(1)) else { return unknown() };
         let (written, external) = (self.source(node), |tag: &str| Expr::External(tag.into()));
         match node.kind() {
             _ if written.len() < 16 && among(SCALARS, written) => external(SCALAR),

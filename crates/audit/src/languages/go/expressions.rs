@@ -15,7 +15,7 @@ use tree_sitter::Node;
 
 impl<'t> Lowering<'t> {
     pub(super) fn expression(&mut self, node: impl Into<Option<Node<'t>>>) -> Expr {
-        let Some(node) = node.into() else { return unknown() };
+        let Some(node) = node.into().filter(|_| self.effort.spend(1)) else { return unknown() };
         let written = self.source(node);
         let inside = || written.get(1..written.len().saturating_sub(1)).unwrap_or_default();
         match node.kind() {

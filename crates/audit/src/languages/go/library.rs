@@ -110,8 +110,9 @@ fn formatted(format: &Value, operands: &Value) -> Value {
         let (mut parts, mut next) = (Vec::new(), 0);
         while let Some((before, after)) = rest.split_once('%') {
             let Some(end) = after.find(|c: char| c.is_ascii_alphabetic() || c == '%') else { break };
-            let position = after[..end].split_once('[').and_then(|(_, it)| it.split(']').next()?.parse::<i64>().ok());
-            next = position.map_or(next, |position| (position - 1).max(0)) + after[..end].matches('*').count() as i64;
+            let position = after[..end].split_once('[').and_then(|(_, it)| it.split(']').next()?.parse::<u16>().ok());
+            next = position.map_or(next, |position| position.saturating_sub(1).into())
+                + after[..end].matches('*').count() as i64;
             let verb = after.as_bytes()[end];
             let part = match verb {
                 b'%' => Value::text("%"),

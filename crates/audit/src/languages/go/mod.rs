@@ -7,7 +7,7 @@ mod sources;
 mod statements;
 
 use super::{
-    Fault, Language,
+    Effort, Fault, Language,
     compiled::{self, Library, handlers, names, tree},
 };
 use crate::{
@@ -31,6 +31,7 @@ const STANDARD: &str = "bytes context crypto database encoding errors flag fmt i
 
 struct Lowering<'t> {
     text: &'t str,
+    effort: Effort,
     /// The package is `main` or internal, so no other program can import it.
     is_private: bool,
     results: Results,
@@ -91,8 +92,15 @@ impl Language for Go {
         let tree = tree::parse(&tree_sitter_go::LANGUAGE.into(), &ended)
             .map_err(|fault| Fault { at: fault.at.min(text.len() as Offset), ..fault })?;
         let is_private = path.split('/').any(|folder| folder == "internal");
-        let mut lowering = Lowering { text: &ended, is_private, results: Results::default(), in_switch: false };
-        Ok(lowering.file(tree.root_node()))
+        let mut lowering = Lowering {
+            text: &ended,
+            effort: Effort::for_text(text),
+            is_private,
+            results: Results::default(),
+            in_switch: false,
+        };
+        let body = lowering.file(tree.root_node());
+        lowering.effort.check().map(|()| body)
     }
 
     fn call(&self, flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {

@@ -66,9 +66,14 @@ impl Language for JavaScript {
         !declares && path.rsplit_once('.').is_some_and(|(_, extension)| EXTENSIONS.contains(&extension))
     }
 
+    fn interpreters(&self) -> &'static str {
+        "node nodejs bun deno tsx ts-node zx"
+    }
+
     fn lower(&self, path: &str, text: &str) -> Result<Vec<Statement>, Fault> {
         nesting::check(text, nesting::Syntax::JavaScript)?;
-        let own = SourceType::from_path(path).unwrap_or_default();
+        // A script with no extension may be in either language, and TypeScript's syntax covers both.
+        let own = SourceType::from_path(path).unwrap_or_else(|_| SourceType::ts());
         let own = own.with_jsx(own.is_jsx() || own.is_javascript());
         let options =
             ParseOptions { allow_return_outside_function: true, preserve_parens: false, ..ParseOptions::default() };
@@ -80,7 +85,7 @@ impl Language for JavaScript {
             let at = first.and_then(|error| error.labels.first()).map_or(0, |label| label.offset());
             return Err(Fault { at, message: first.map_or("it cannot be parsed".to_owned(), ToString::to_string) });
         }
-        let mut lowering = Lowering::default();
+        let mut lowering = Lowering { depth: Depth::for_text(text), ..Lowering::default() };
         let body = lowering.module(&parsed.program.body);
         lowering.depth.check().map(|()| body)
     }

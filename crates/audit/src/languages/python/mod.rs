@@ -52,13 +52,17 @@ impl Language for Python {
         path.ends_with(".py") || path.ends_with(".pyw")
     }
 
+    fn interpreters(&self) -> &'static str {
+        "python pypy uv"
+    }
+
     fn lower(&self, _path: &str, text: &str) -> Result<Vec<Statement>, Fault> {
         nesting::check(text, nesting::Syntax::Python)?;
         let parsed = ruff_python_parser::parse_unchecked_source(text, PySourceType::Python);
         if let Some(error) = parsed.errors().first() {
             return Err(Fault { at: error.location.start().into(), message: error.error.to_string() });
         }
-        let mut lowering = Lowering::default();
+        let mut lowering = Lowering { depth: Depth::for_text(text), ..Lowering::default() };
         let body = lowering.block(&parsed.syntax().body);
         lowering.depth.check().map(|()| body)
     }

@@ -23,6 +23,8 @@ const PLAIN: &str = "int float bool complex Decimal Literal[] UUID UUID1 UUID4 d
 const SEQUENCES: &str = "list[] List[] Sequence[] set[] Set[] Iterable[] tuple[]";
 /// Models nest no deeper than this in what is followed.
 const DEEPEST_FIELD: usize = 3;
+/// How many parts of one annotation are read. Through aliases it can hold itself, or double at each level.
+const MOST_PARTS: usize = 256;
 
 pub(super) fn call(path: &str, arguments: &Arguments) -> Option<Value> {
     let keyword = |name| arguments.keyword(name).unwrap_or_default();
@@ -193,19 +195,28 @@ fn validate(flow: &mut Flow, kind: &Rc<Kind>, object: &Value) {
 }
 
 pub(super) fn typed(flow: &mut Flow, value: Value, annotation: &Value) -> Value {
+    narrowed(flow, value, annotation, &mut { MOST_PARTS })
+}
+
+fn narrowed(flow: &mut Flow, value: Value, annotation: &Value, left: &mut usize) -> Value {
+    let Some(fewer) = left.checked_sub(1) else { return value };
+    *left = fewer;
     let pattern =
         |text: &Value, anchored| text.literal().map_or(Admits::EVERYTHING, |text| Admits::of_pattern(text, anchored).0);
     let (path, held) = match annotation {
         Value::List(_) => {
-            return annotation.entries().iter().fold(value, |value, part| typed(flow, value, &part.value));
+            return annotation.entries().iter().fold(value, |value, part| narrowed(flow, value, &part.value, left));
         }
         Value::Class(kind) => return value.map(|value| model(flow, value, kind)),
         Value::External(path, held) => (&**path, &**held),
         _ => return value,
     };
-    let any_of = |flow: &mut Flow, parts: Vec<Value>| {
+    let mut any_of = |flow: &mut Flow, parts: Vec<Value>| {
         Value::either(
-            parts.iter().filter(|part| !matches!(part, Value::Null)).map(|part| typed(flow, value.clone(), part)),
+            parts
+                .iter()
+                .filter(|part| !matches!(part, Value::Null))
+                .map(|part| narrowed(flow, value.clone(), part, left)),
         )
     };
     let parts = |key: &Value| {
@@ -218,9 +229,9 @@ pub(super) fn typed(flow: &mut Flow, value: Value, annotation: &Value) -> Value 
     match (last(path), held) {
         (UNION, _) => any_of(flow, held.to_vec()),
         ("Union[]" | "Optional[]", [key]) => any_of(flow, parts(key)),
-        ("Annotated[]" | "Required[]" | "NotRequired[]" | "Final[]", [key]) => typed(flow, value, key),
+        ("Annotated[]" | "Required[]" | "NotRequired[]" | "Final[]", [key]) => narrowed(flow, value, key, left),
         (name, [key]) if among(SEQUENCES, name) => {
-            let item = typed(flow, value.any_item(), &parts(key).into_iter().next().unwrap_or_default());
+            let item = narrowed(flow, value.any_item(), &parts(key).into_iter().next().unwrap_or_default(), left);
             let is_plain = matches!(&item, Value::Caller(taint) if taint.admits == Admits::EVERYTHING);
             if is_plain { value } else { item.repeated() }
         }

@@ -19,7 +19,7 @@ const UPDATES: [&str; 8] =
 
 impl<'t> Lowering<'t> {
     pub(super) fn expression(&mut self, node: impl Into<Option<Node<'t>>>) -> Expr {
-        let Some(node) = node.into() else { return unknown() };
+        let Some(node) = node.into().filter(|_| self.effort.spend(1)) else { return unknown() };
         let (written, at) = (self.source(node), self.at(node));
         match node.kind() {
             "identifier" | "self" | "scoped_identifier" => self.path(node),

@@ -31,10 +31,11 @@ impl<'t> Lowering<'t> {
         [before, code, after]: [&str; 3],
         lower: impl for<'a> FnOnce(&mut Lowering<'a>, Node<'a>) -> Option<T>,
     ) -> Option<T> {
-        let text = (self.macros < DEEPEST_MACRO).then(|| format!("{before}{code}{after}"))?;
+        let text = (self.macros < DEEPEST_MACRO && self.effort.spend(code.len() / DEEPEST_MACRO))
+            .then(|| format!("{before}{code}{after}"))?;
         let (tree, shift) = (super::parse(&text).ok()?, self.at(tokens) as isize + 1 - before.len() as isize);
         lower(
-            &mut Lowering { text: &text, shift, macros: self.macros + 1, owner: self.owner, uses: Vec::new() },
+            &mut Lowering { text: &text, shift, macros: self.macros + 1, uses: Vec::new(), ..*self },
             tree.root_node(),
         )
     }

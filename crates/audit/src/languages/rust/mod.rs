@@ -11,7 +11,7 @@ mod process;
 mod sources;
 
 use super::{
-    Fault, Language,
+    Effort, Fault, Language,
     compiled::{self, Library, handlers, names, objects, tree},
 };
 use crate::{
@@ -34,6 +34,7 @@ const GLOB: &str = "<use *>";
 
 struct Lowering<'t> {
     text: &'t str,
+    effort: &'t Effort,
     /// What to add to an offset in `text` for one in the file. A macro's arguments are parsed apart.
     shift: isize,
     /// How many macros enclose this text.
@@ -91,10 +92,10 @@ impl Language for Rust {
     }
 
     fn lower(&self, _path: &str, text: &str) -> Result<Vec<Statement>, Fault> {
-        let tree = parse(text)?;
-        let mut lowering = Lowering { text, shift: 0, macros: 0, owner: "", uses: Vec::new() };
+        let (tree, effort) = (parse(text)?, &Effort::for_text(text));
+        let mut lowering = Lowering { text, effort, shift: 0, macros: 0, owner: "", uses: Vec::new() };
         let items = lowering.items(tree.root_node());
-        Ok(lowering.uses.into_iter().chain(items).collect())
+        effort.check().map(|()| lowering.uses.into_iter().chain(items).collect())
     }
 
     fn call(&self, flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {

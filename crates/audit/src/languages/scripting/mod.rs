@@ -4,7 +4,7 @@ pub(super) mod captures;
 pub(super) mod generators;
 pub(super) mod nesting;
 
-use super::{DEEPEST, Fault};
+use super::{DEEPEST, Effort, Fault};
 use crate::{
     admits::{Admits, Anchored},
     flow::{ALPHANUMERIC, Arguments, Flow, GETTER, Kind, MATCHED, Reach, Value},
@@ -23,11 +23,19 @@ pub(super) const DISPATCHER: &str = "call_tool";
 pub(super) struct Depth {
     now: usize,
     passed_at: Option<Offset>,
+    effort: Effort,
 }
 
 impl Depth {
+    pub fn for_text(text: &str) -> Self {
+        Self { now: 0, passed_at: None, effort: Effort::for_text(text) }
+    }
+
     /// `false` if this is too deep. Otherwise [`Self::leave`] must follow.
     pub fn enter(&mut self, at: Offset) -> bool {
+        if !self.effort.spend(1) {
+            return false;
+        }
         if self.now < 2 * DEEPEST {
             self.now += 1;
             return true;
@@ -41,7 +49,7 @@ impl Depth {
     }
 
     pub fn check(&self) -> Result<(), Fault> {
-        self.passed_at.map_or(Ok(()), |at| Err(Fault::too_deep(at)))
+        self.passed_at.map_or(self.effort.check(), |at| Err(Fault::too_deep(at)))
     }
 }
 
