@@ -56,6 +56,8 @@ pub(crate) enum Anchored {
     Nowhere,
     AtStart,
     Whole,
+    /// To one character, which any match that is not empty takes in.
+    Character,
 }
 
 impl Admits {
@@ -124,8 +126,10 @@ impl Admits {
         let Translated { pattern, not_first, loosened } = translate(pattern);
         let Ok(parsed) = regex_syntax::parse(&pattern) else { return (Self::EVERYTHING, Self::EVERYTHING) };
         let (admits, empty) = reach(&parsed);
+        let anchored = if anchored == Anchored::Character && empty { Anchored::Nowhere } else { anchored };
         let starts = anchored != Anchored::Nowhere || parsed.properties().look_set_prefix().contains(Look::Start);
-        let ends = anchored == Anchored::Whole || parsed.properties().look_set_suffix().contains(Look::End);
+        let ends = matches!(anchored, Anchored::Whole | Anchored::Character)
+            || parsed.properties().look_set_suffix().contains(Look::End);
         let matching = match (starts, ends) {
             (true, true) => admits,
             (true, false) if !empty => Self { first: admits.first, ..Self::EVERYTHING },
@@ -142,7 +146,7 @@ impl Admits {
 
     fn failing(pattern: &Hir, anchored: Anchored) -> Self {
         let looks = pattern.properties().look_set();
-        let starts = anchored != Anchored::Nowhere || looks.contains(Look::Start);
+        let starts = matches!(anchored, Anchored::AtStart | Anchored::Whole) || looks.contains(Look::Start);
         let ends = anchored == Anchored::Whole || looks.contains(Look::End);
         let alone = single_characters(pattern);
         match (starts, ends) {

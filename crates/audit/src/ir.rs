@@ -39,6 +39,8 @@ pub(crate) enum Pattern {
     Place(Expr),
     /// The first items, and the rest.
     Items(Vec<Pattern>, Option<Box<Pattern>>),
+    /// The same from the other end: the last items, and those before them.
+    LastItems(Vec<Pattern>, Option<Box<Pattern>>),
     Fields(Vec<(Name, Pattern)>, Option<Box<Pattern>>),
     Default(Box<Pattern>, Expr),
 }

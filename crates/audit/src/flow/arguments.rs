@@ -62,6 +62,14 @@ impl Arguments {
         Self { positional: Value::list(self.positional.clone()).slice(skip).entries(), keywords: self.keywords.clone() }
     }
 
+    /// With one more in front.
+    pub fn behind(&self, first: Entry) -> Self {
+        Self {
+            positional: [first].into_iter().chain(self.positional.iter().cloned()).collect(),
+            keywords: self.keywords.clone(),
+        }
+    }
+
     pub fn is_tainted(&self) -> bool {
         self.keywords.is_tainted() || self.positional.iter().any(|entry| entry.value.is_tainted())
     }

@@ -38,6 +38,7 @@ impl Flow<'_> {
         let result = callee.map(|callee| {
             (self.site, self.facts, self.threw) = (site, before.clone(), false);
             let result = match callee {
+                Value::Function(closure) if closure.object_is_argument => self.enter_converted(closure, arguments),
                 Value::Function(closure) => self.enter(closure, arguments),
                 Value::Class(kind) => self.construct(kind, arguments),
                 Value::External(path, _) => self.call_external(callee, path, arguments),
@@ -175,6 +176,16 @@ impl Flow<'_> {
         // Before there are callers' values, only the way to a registration is worth following far.
         let is_aside = !self.serving && !self.relevance.may_register(&closure.function);
         (plain + usize::from(is_aside) <= DEEPEST_PLAIN && quiet <= DEEPEST_QUIET).then_some((plain, quiet))
+    }
+
+    /// Moves the object into the arguments or out of them, to where the function expects it.
+    fn enter_converted(&mut self, closure: &Closure, arguments: &Arguments) -> Value {
+        if closure.is_method() {
+            return self.enter(closure, &arguments.behind(self.entry(closure.receiver.clone().unwrap_or_default())));
+        }
+        let is_object = |value: &Value| matches!(value, Value::Record(_) | Value::Class(_));
+        let receiver = arguments.get(0).filter(|first| first.alternatives().iter().any(is_object)).cloned();
+        self.enter(&Closure { receiver, ..closure.clone() }, &arguments.after(1))
     }
 
     fn enter(&mut self, closure: &Closure, arguments: &Arguments) -> Value {

@@ -27,7 +27,8 @@ impl Flow<'_> {
             }
             Expr::External(path) => self.external(path),
             Expr::Concat(parts) => {
-                Value::concat(&parts.iter().map(|part| self.evaluate(part, scope)).collect::<Vec<_>>())
+                let parts: Vec<Value> = parts.iter().map(|part| self.evaluate(part, scope)).collect();
+                Value::concat(&parts.iter().map(|part| self.language().written(part)).collect::<Vec<_>>())
             }
             Expr::Add(parts) => {
                 let [left, right] = parts.each_ref().map(|part| self.evaluate(part, scope));

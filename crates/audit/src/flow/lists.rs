@@ -19,6 +19,12 @@ impl Value {
         Value::List(Rc::new(RefCell::new(entries.into_iter().take(MOST_ITEMS).collect())))
     }
 
+    /// A list, with what is known if it is empty.
+    pub fn selection(entries: impl IntoIterator<Item = Entry>, if_empty: Facts) -> Self {
+        let known = (!if_empty.is_empty()).then(|| Value::outcomes(None, Facts::default(), if_empty));
+        Value::list(entries.into_iter().chain(known.map(|known| one(Value::holding(IF_EMPTY, [known])))))
+    }
+
     /// A list of any number of such values.
     pub fn repeated(&self) -> Self {
         Value::list([many(self.clone())])
@@ -30,7 +36,8 @@ impl Value {
             Value::List(entries) => {
                 entries.borrow().iter().filter(|entry| entry.value.held(IF_EMPTY).is_none()).cloned().collect()
             }
-            Value::Caller(taint) => vec![many(Value::Caller(taint.field("[]")))],
+            Value::Caller(taint) => vec![many(Value::Caller(taint.item()))],
+            Value::Record(_) if self.is_tuple() => self.values().entries(),
             Value::Record(_) => self.keys().entries(),
             Value::Text(_) if self.literal().is_some_and(|text| text.len() <= 40) => {
                 self.literal().unwrap_or_default().split_inclusive(|_| true).map(|c| one(Value::text(c))).collect()
@@ -112,6 +119,7 @@ impl Value {
     pub fn between(&self, from: &Value, to: &Value) -> Value {
         let from_start = matches!(from, Value::Null | Value::Number(0));
         self.map(|value| match (value, from, to) {
+            _ if value.is_tuple() => value.slice(0).between(from, to),
             (Value::List(_), Value::Null | Value::Number(0), Value::Number(to @ 0..)) => {
                 Value::list(value.entries().into_iter().take(*to as usize))
             }
@@ -164,6 +172,19 @@ impl Value {
     pub fn pairs(&self) -> Value {
         let pair = |(repeats, key, value)| Entry { repeats, ..one(Value::list([one(key), one(value)])) };
         Value::list(self.keyed().into_iter().map(pair))
+    }
+
+    /// Whether any item of a list is true.
+    pub fn any(&self) -> Value {
+        let tests = self.entries().into_iter().map(|entry| entry.value.test());
+        let none = tests.fold(Facts::default(), |all, test| all.and(&test.if_false));
+        Value::outcomes(None, Facts::default(), none.and(&self.if_empty()))
+    }
+
+    /// Whether every item of a list is true.
+    pub fn all(&self) -> Value {
+        let tests = self.entries().into_iter().map(|entry| entry.value.test());
+        Value::outcomes(None, tests.fold(Facts::default(), |all, test| all.and(&test.if_true)), Facts::default())
     }
 
     pub fn flattened(&self) -> Value {
@@ -254,7 +275,7 @@ impl Flow<'_> {
 
     pub fn mapped(&mut self, list: &Value, function: &Value) -> Value {
         let mapped = self.results(list, function).into_iter().map(|(entry, value)| Entry { value, ..entry });
-        Value::list(mapped.chain(if_empty(list.if_empty())))
+        Value::selection(mapped, list.if_empty())
     }
 
     /// The items that pass a test. If there are none, every item has failed it.
@@ -271,7 +292,7 @@ impl Flow<'_> {
                 kept.push(Entry { value, ..entry });
             }
         }
-        Value::list(kept.into_iter().chain(if_empty(none)))
+        Value::selection(kept, none)
     }
 
     /// The first item that passes a test.
@@ -283,24 +304,5 @@ impl Flow<'_> {
             return selection.tested();
         }
         Value::either(selection.entries().into_iter().map(|entry| entry.value).chain([absent]))
-    }
-}
-
-fn if_empty(facts: Facts) -> Option<Entry> {
-    (!facts.is_empty()).then(|| one(Value::holding(IF_EMPTY, [Value::outcomes(None, Facts::default(), facts)])))
-}
-
-impl Value {
-    /// Whether any item of a list is true.
-    pub fn any(&self) -> Value {
-        let tests = self.entries().into_iter().map(|entry| entry.value.test());
-        let none = tests.fold(Facts::default(), |all, test| all.and(&test.if_false));
-        Value::outcomes(None, Facts::default(), none.and(&self.if_empty()))
-    }
-
-    /// Whether every item of a list is true.
-    pub fn all(&self) -> Value {
-        let tests = self.entries().into_iter().map(|entry| entry.value.test());
-        Value::outcomes(None, tests.fold(Facts::default(), |all, test| all.and(&test.if_true)), Facts::default())
     }
 }

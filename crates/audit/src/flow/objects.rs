@@ -55,7 +55,7 @@ impl Value {
     /// A method with `object` as its receiver.
     pub fn bound(&self, object: &Value) -> Value {
         self.map(|value| match value {
-            Value::Function(closure) if closure.function.receiver.is_some() && closure.receiver.is_none() => {
+            Value::Function(closure) if closure.is_method() && closure.receiver.is_none() => {
                 Value::Function(closure.with_receiver(object))
             }
             other => other.clone(),
@@ -73,7 +73,7 @@ impl Flow<'_> {
             let value = self.evaluate(member, &scope);
             let method = value.held(GETTER).and_then(<[Value]>::first).unwrap_or(&value);
             if let Value::Function(method) = method
-                && self.define(method)
+                && self.define(&self.unwrapped(method))
                 && **name != *CONSTRUCTOR
             {
                 self.methods.entry((**name).into()).or_default().push(Value::Function(method.clone()));
@@ -100,6 +100,7 @@ impl Flow<'_> {
         let (object, facts) = (self.object(&kind), self.facts.clone());
         self.prototypes.insert(Rc::as_ptr(&kind), object.clone());
         if let Some(Value::Function(constructor)) = kind.member(CONSTRUCTOR) {
+            let constructor = self.unwrapped(&constructor);
             let called = self.usage.entry(Arc::as_ptr(&constructor.function)).or_default().called;
             self.call_method(&object, CONSTRUCTOR, &Arguments::unknown());
             self.usage.entry(Arc::as_ptr(&constructor.function)).or_default().called = called;
@@ -193,6 +194,7 @@ impl Flow<'_> {
             (Value::Record(record), _, Some(name)) => self
                 .own_member(object, name)
                 .unwrap_or_else(|| Value::either(record.borrow().others.iter().map(|(_, value)| value.clone()))),
+            (_, Value::Number(index), _) if object.is_tuple() => object.item(*index),
             (Value::Record(_), ..) => {
                 if key.alternatives().iter().filter_map(Value::taint).any(Taint::names_tool) {
                     for pair in object.pairs().entries() {

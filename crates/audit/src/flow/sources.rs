@@ -1,6 +1,6 @@
 //! Where callers' values come in: handlers, functions that look like handlers, and a library's public functions.
 
-use super::{Arguments, CLASS, Closure, Flow, LIBRARY, Quoting, Reach, SERVING, Source, Taint, Value};
+use super::{Arguments, CLASS, Closure, Flow, LIBRARY, Quoting, Reach, SERVING, Shape, Source, Taint, Value};
 use crate::{
     admits::Admits,
     ir::{CONSTRUCTOR, Function, ModuleId, Site, Takes},
@@ -40,6 +40,7 @@ impl Flow<'_> {
             quoting: Quoting::None,
             earlier: Quoting::None,
             removed: Admits::NOTHING,
+            shape: Shape::Any,
             trail: None,
         })
     }
@@ -168,9 +169,9 @@ impl Flow<'_> {
     /// With no handlers the code is a library, and all count. Otherwise only those do that the program itself has no
     /// use for, outside the modules that are servers.
     pub(super) fn lend(&mut self, public: Vec<Rc<Closure>>, servers: Option<&FxHashSet<ModuleId>>) {
-        let constructor_of = |closure: &Closure| match closure.scope.get(CLASS) {
+        let constructor_of = |flow: &Self, closure: &Closure| match closure.scope.get(CLASS) {
             Some(Value::Class(kind)) if closure.function.receiver.is_some() => match kind.member(CONSTRUCTOR) {
-                Some(Value::Function(constructor)) => Some((kind, constructor)),
+                Some(Value::Function(constructor)) => Some((kind, flow.unwrapped(&constructor))),
                 _ => None,
             },
             _ => None,
@@ -181,7 +182,8 @@ impl Flow<'_> {
                 .is_some_and(|usage| usage.called || usage.served || usage.tool.is_some())
         };
         let is_open = |closure: &Rc<Closure>| {
-            let constructed = constructor_of(closure).is_some_and(|(_, constructor)| is_used(&constructor.function));
+            let constructed =
+                constructor_of(self, closure).is_some_and(|(_, constructor)| is_used(&constructor.function));
             servers.is_none_or(|servers| {
                 !(servers.contains(&closure.scope.module)
                     || is_used(&closure.function)
@@ -191,7 +193,7 @@ impl Flow<'_> {
         };
         for mut closure in public.into_iter().filter(is_open).collect::<Vec<_>>() {
             self.serving = true;
-            if let Some((kind, constructor)) = constructor_of(&closure) {
+            if let Some((kind, constructor)) = constructor_of(self, &closure) {
                 let object = self.object(&kind);
 
                 let arguments = self.parameters(&constructor, &kind.class.name, Reach::Library);

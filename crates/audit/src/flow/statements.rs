@@ -82,6 +82,17 @@ impl Flow<'_> {
                 }
                 rest.iter().for_each(|rest| self.bind(rest, value.slice(items.len()), scope, declare));
             }
+            Pattern::LastItems(items, rest) => {
+                for (index, item) in (1..).zip(items.iter().rev()) {
+                    self.bind(item, value.item(-index), scope, declare);
+                }
+                let shorter = |list: &Value| {
+                    let mut entries = list.entries();
+                    items.iter().for_each(|_| _ = entries.pop_if(|last| !last.repeats));
+                    Value::list(entries)
+                };
+                rest.iter().for_each(|rest| self.bind(rest, value.map(shorter), scope, declare));
+            }
             Pattern::Fields(fields, rest) => {
                 for (name, field) in fields {
                     let part = self.member(&value, name);

@@ -42,6 +42,14 @@ pub(crate) enum Quoting {
     Doubled(char),
 }
 
+/// What a caller's value is known to be. The items of text are characters, and a pattern sees all of a character.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Shape {
+    Any,
+    Text,
+    Character,
+}
+
 #[derive(Clone)]
 pub(crate) struct Taint {
     pub source: Rc<Source>,
@@ -53,6 +61,7 @@ pub(crate) struct Taint {
     pub earlier: Quoting,
     /// What was taken out of it. A check on what is left says nothing of these.
     pub removed: Admits,
+    pub shape: Shape,
     pub trail: Option<Rc<Trail>>,
 }
 
@@ -109,7 +118,12 @@ impl Taint {
             path => format!("{path}{}{name}", if name.starts_with('[') { "" } else { "." }).into(),
         };
         let admits = if self.admits == Admits::NO_TEXT { Admits::EVERYTHING } else { self.admits };
-        Self { path, admits, ..self.clone() }
+        Self { path, admits, shape: Shape::Any, ..self.clone() }
+    }
+
+    /// Any one of its items.
+    pub fn item(&self) -> Self {
+        Self { shape: if self.shape == Shape::Any { Shape::Any } else { Shape::Character }, ..self.field("[]") }
     }
 
     /// A part of its text, which checks on the whole say less about.

@@ -1,6 +1,6 @@
 //! Text: joining, splitting, quoting and replacing.
 
-use super::{Entry, Flow, MOST_ITEMS, Piece, Quoting, Taint, Value};
+use super::{Entry, Flow, MOST_ITEMS, Piece, Quoting, Shape, Taint, Value};
 use crate::admits::Admits;
 
 const LONGEST_LITERAL: usize = 4096;
@@ -9,6 +9,14 @@ pub(crate) const ALPHANUMERIC: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNO
 pub(crate) const MATCHED: char = '\u{fffc}';
 
 impl Value {
+    /// A caller's value that has turned out to be a string.
+    pub fn as_text(&self) -> Self {
+        self.map_taints(&|taint| match taint.shape {
+            Shape::Any => Taint { shape: Shape::Text, ..taint.clone() },
+            _ => taint.clone(),
+        })
+    }
+
     pub fn quoted(&self, quoting: Quoting) -> Self {
         let apply = |value: &Value, quoting| {
             value.map_taints(&|taint| match (taint.quoting, quoting) {
@@ -93,6 +101,16 @@ impl Value {
     pub fn percent_encoded(&self, safe: &str) -> Self {
         let kept = Admits::only(&format!("{ALPHANUMERIC}-_.~%{safe}"));
         self.map_taints(&|taint| Taint { admits: taint.admits.and(kept), removed: kept.inverse(), ..taint.clone() })
+    }
+
+    /// Decoding can make any character, whatever the encoded text was checked for.
+    pub fn decoded(&self) -> Self {
+        self.fragment().map_taints(&|taint| Taint {
+            admits: Admits::EVERYTHING,
+            quoting: Quoting::None,
+            earlier: Quoting::None,
+            ..taint.field("[decoded]")
+        })
     }
 
     /// As an absolute path, which starts with no dash.
@@ -235,6 +253,10 @@ impl Flow<'_> {
                             }
                             words.word.extend((!part.is_empty()).then(|| Piece::Literal(part.into())));
                         }
+                    }
+                    Piece::Caller(taint) if separator == Some("") => {
+                        words.add(self, false, None);
+                        words.add(self, true, Some(Piece::Caller(Taint { shape: Shape::Character, ..taint.part() })))
                     }
                     Piece::Caller(taint) if taint.admits.part().allows(separator.unwrap_or(" ")) => {
                         words.add_several(self, &taint, separator.filter(|one| one.len() == 1).unwrap_or_default())

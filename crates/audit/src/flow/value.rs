@@ -67,6 +67,8 @@ pub(crate) struct Record {
     pub others: Vec<(Value, Value)>,
     pub spread: Vec<Value>,
     pub class: Option<Rc<Kind>>,
+    /// Its fields are also its items, in order.
+    pub is_tuple: bool,
     pub branches: Branches,
 }
 
@@ -75,6 +77,9 @@ pub(crate) struct Closure {
     pub function: Arc<Function>,
     pub scope: Rc<Scope>,
     pub receiver: Option<Value>,
+    /// Its object goes with the arguments, as the first. A method is so when a decorator is given it, and a plain function
+    /// when it takes a method's place.
+    pub object_is_argument: bool,
 }
 
 pub(crate) struct Kind {
@@ -197,6 +202,18 @@ impl Value {
         if let Value::Record(record) = self { record.borrow().class.clone() } else { None }
     }
 
+    pub fn is_tuple(&self) -> bool {
+        matches!(self, Value::Record(record) if record.borrow().is_tuple)
+    }
+
+    /// Makes a record's fields its items too.
+    pub fn into_tuple(self) -> Self {
+        if let Value::Record(record) = &self {
+            record.borrow_mut().is_tuple = true;
+        }
+        self
+    }
+
     pub fn may_be_list(&self) -> bool {
         self.alternatives().iter().any(|value| matches!(value, Value::List(_)))
     }
@@ -265,7 +282,16 @@ impl Value {
 
 impl Closure {
     pub fn new(function: Arc<Function>, scope: Rc<Scope>) -> Rc<Self> {
-        Rc::new(Self { function, scope, receiver: None })
+        Rc::new(Self { function, scope, receiver: None, object_is_argument: false })
+    }
+
+    pub fn is_method(&self) -> bool {
+        self.function.receiver.is_some() != self.object_is_argument
+    }
+
+    /// A method as a plain function whose first parameter is the object, or such a function as a method.
+    pub fn converted(&self) -> Rc<Self> {
+        Rc::new(Self { object_is_argument: !self.object_is_argument, ..self.clone() })
     }
 
     pub fn with_receiver(&self, object: &Value) -> Rc<Self> {

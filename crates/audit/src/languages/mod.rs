@@ -93,6 +93,11 @@ pub(crate) trait Language: Sync {
         flow.named(&scope, name)
     }
 
+    /// A value as it is written into a template, which for a list or an object is up to the language.
+    fn written(&self, value: &Value) -> Value {
+        value.clone()
+    }
+
     /// A member that the language provides, such as a length.
     fn member(&self, _flow: &mut Flow, _object: &Value, _name: &str) -> Option<Value> {
         None

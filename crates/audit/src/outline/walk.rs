@@ -155,7 +155,7 @@ impl Walk {
             }
             Pattern::Place(Expr::Member(object, _)) => self.expression(object),
             Pattern::Place(place) => self.expression(place),
-            Pattern::Items(items, rest) => {
+            Pattern::Items(items, rest) | Pattern::LastItems(items, rest) => {
                 items.iter().chain(rest.as_deref()).for_each(|item| self.pattern(item, declare, names))
             }
             Pattern::Fields(fields, rest) => {

@@ -19,7 +19,7 @@ use argwall_core::{
 };
 use rustc_hash::FxHashMap;
 use std::{collections::BTreeMap, sync::Arc};
-use trial::{Trial, render};
+use trial::{Trial, spelled};
 
 pub(crate) struct Command {
     pub words: Vec<Vec<Piece>>,
@@ -116,7 +116,9 @@ impl<'a> Verdicts<'a> {
             *forms += usize::from(!self.tried.contains_key(&key));
             if let Some(mut finding) = self.tried.entry(key).or_insert_with(|| trial.verdict()).clone() {
                 *gravest = (*gravest).max(Some(finding.severity).filter(|severity| *severity > Severity::Note));
-                let shown = command_line(&render(&command.words, &|_, taint| format!("{{{}}}", parameter(taint))));
+                let piece = |piece| spelled(piece, |taint| format!("{{{}}}", parameter(taint)));
+                let words: Vec<String> = command.words.iter().map(|word| word.iter().map(piece).collect()).collect();
+                let shown = command_line(&words);
                 finding.message =
                     format!("`{}` of `{}` can {}", brief(&name), brief(tool(taint, facts)), finding.message);
                 self.report_for(site, taint, facts, finding.with_detail("command", brief(&shown.replace('\'', ""))));

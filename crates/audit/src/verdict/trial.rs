@@ -19,6 +19,8 @@ use std::sync::Arc;
 pub(super) const UNKNOWN: &str = "…";
 /// Stands for every caller's value but the one that is being tried.
 const OTHER: &str = "other";
+/// The guard takes a marker that touches a letter for a stray fragment. This keeps them apart, and is no syntax.
+const SPACER: char = '_';
 
 fn quoted(text: &str, quoting: Quoting) -> String {
     match quoting {
@@ -35,17 +37,13 @@ fn quoted(text: &str, quoting: Quoting) -> String {
     }
 }
 
-/// The command's words, with `text` giving that of each caller's value from its word's index.
-pub(super) fn render(words: &[Vec<Piece>], text: &dyn Fn(usize, &Taint) -> String) -> Vec<String> {
-    let word = |(index, word): (usize, &Vec<Piece>)| {
-        let piece = |piece: &Piece| match piece {
-            Piece::Literal(literal) => literal.to_string(),
-            Piece::Unknown => UNKNOWN.to_owned(),
-            Piece::Caller(taint) => text(index, taint),
-        };
-        word.iter().map(piece).collect()
-    };
-    words.iter().enumerate().map(word).collect()
+/// A piece as text, with `text` giving that of a caller's value.
+pub(super) fn spelled(piece: &Piece, text: impl FnOnce(&Taint) -> String) -> String {
+    match piece {
+        Piece::Literal(literal) => literal.to_string(),
+        Piece::Unknown => UNKNOWN.to_owned(),
+        Piece::Caller(taint) => text(taint),
+    }
 }
 
 pub(super) struct Trial<'a> {
@@ -61,11 +59,23 @@ impl Trial<'_> {
     /// The command with `text` for the value.
     pub fn words(&self, text: &str) -> Vec<String> {
         let Command { words, subject, .. } = self.command;
-        render(words, &|index, taint| {
-            let is_subject =
-                taint == self.taint && (index == *subject || (index == subject + 1 && words[index] == words[*subject]));
-            quoted(&quoted(if is_subject { text } else { OTHER }, taint.earlier), taint.quoting)
-        })
+        let word = |(index, word): (usize, &Vec<Piece>)| {
+            let is_tried = index == *subject || (index == subject + 1 && *word == words[*subject]);
+            let (mut all, mut after_subject) = (String::new(), false);
+            for piece in word {
+                let is_subject = is_tried && piece.taint() == Some(self.taint);
+                let own = if is_subject { text } else { OTHER };
+                let next = spelled(piece, |taint| quoted(&quoted(own, taint.earlier), taint.quoting));
+                let is_letter = |c: char| c.is_ascii_alphanumeric();
+                if (is_subject && all.ends_with(is_letter)) || (after_subject && next.starts_with(is_letter)) {
+                    all.push(SPACER);
+                }
+                all.push_str(&next);
+                after_subject = is_subject;
+            }
+            all
+        };
+        words.iter().enumerate().map(word).collect()
     }
 
     fn judge(&self, text: &str, as_name: &str) -> Judgement {
@@ -109,8 +119,11 @@ impl Trial<'_> {
         if intent::is_value_of_unknown_option(reading, &name, reach) {
             admits = admits.and(Admits::not_starting_with("-"));
         }
-        let markers =
-            markers::fitting(&plain, self.grammars).into_iter().filter_map(|marker| self.admitted(marker, admits));
+        // With a value of its own, an option takes in whatever the server adds to the word, such as a file's ending.
+        let markers = markers::fitting(&plain, self.grammars)
+            .into_iter()
+            .chain([format!("--{MARKER}=x")])
+            .filter_map(|marker| self.admitted(marker, admits));
         let refusals = markers.filter_map(|marker| {
             self.judge(&marker, "value").refusals.into_iter().find(|refusal| !shell_only || refusal.rule == Rule::Shell)
         });

@@ -71,7 +71,7 @@ pub(crate) fn starts_with_environment(flow: &mut Flow, words: &Value, settings: 
 /// The call of a method value.
 pub(crate) fn call_bound(flow: &mut Flow, callee: &Value, arguments: &Arguments) -> Option<Value> {
     let [function, receiver] = callee.held(objects::BOUND)? else { return None };
-    let arguments = objects::with_receiver(flow, receiver, arguments);
+    let arguments = arguments.behind(flow.entry(receiver.clone()));
     Some(flow.call(function, &arguments))
 }
 

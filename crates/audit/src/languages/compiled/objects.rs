@@ -188,11 +188,6 @@ pub(crate) fn pairs(flow: &Flow, collection: &Value) -> Value {
     }
 }
 
-pub(crate) fn with_receiver(flow: &Flow, receiver: &Value, arguments: &Arguments) -> Arguments {
-    let positional = [flow.entry(receiver.clone())].into_iter().chain(arguments.positional.iter().cloned());
-    Arguments { positional: positional.collect(), keywords: Value::Null }
-}
-
 /// Whether `value` could be passed for `parameter`, as far as the shape of its type tells.
 fn suits(flow: &mut Flow, closure: &Closure, parameter: &Parameter, value: &Value) -> bool {
     let site = flow.site;

@@ -160,7 +160,7 @@ impl Lowering {
                         continue;
                     }
                     let mut value = Self::value((function, dispatches));
-                    for decorator in method.decorators.iter().take(8) {
+                    for decorator in method.decorators.iter().rev().take(8) {
                         value = builtin("<decorate>", [self.expression(&decorator.expression), value], at);
                     }
                     members.push((name, if method.kind == Kind::Get { builtin(GETTER, [value], at) } else { value }));

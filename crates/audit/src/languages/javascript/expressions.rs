@@ -53,6 +53,21 @@ fn is_route(name: &str, arguments: &[ast::Argument]) -> bool {
     }
 }
 
+/// The method that asks the same as `text.search(…) OPERATOR position`, or its opposite.
+fn position_test(search: &str, operator: B, position: i64) -> Option<&'static str> {
+    let anywhere = match search {
+        "indexOf" => "includes",
+        "search" => "match",
+        _ => return None,
+    };
+    match (search, operator, position) {
+        ("indexOf", _, 0) if operator.is_equality() => Some("startsWith"),
+        (_, B::GreaterEqualThan | B::LessThan, 0) | (_, B::GreaterThan | B::LessEqualThan, -1) => Some(anywhere),
+        (_, _, -1) if operator.is_equality() => Some(anywhere),
+        _ => None,
+    }
+}
+
 /// `left ?? right`.
 fn coalesced(left: Expr, right: Expr) -> Expr {
     let pattern = defaulted(Pattern::Name("<given>".into()), Some(right));
@@ -233,12 +248,22 @@ impl Lowering {
             }
             _ => None,
         };
+        let search = match left {
+            E::CallExpression(search) => Some(search),
+            E::ChainExpression(chain) if let ast::ChainElement::CallExpression(search) = &chain.expression => {
+                Some(search)
+            }
+            _ => None,
+        };
         match (left, number) {
             (E::UnaryExpression(unary), _) if unary.operator == UnaryOperator::Typeof && operator.is_equality() => {
                 outcome(builtin("<typeof>", [self.expression(&unary.argument), self.expression(right)], at), differs)
             }
-            (E::CallExpression(search), Some(number @ (0 | -1))) if last_name(&search.callee) == "indexOf" => {
-                let is_start = number == 0 && operator.is_equality();
+            (_, Some(number @ (0 | -1)))
+                if let Some(search) = search
+                    && let Some(method) = position_test(last_name(&search.callee), operator, number) =>
+            {
+                let is_start = method == "startsWith";
                 let negated = if operator.is_equality() {
                     differs == is_start
                 } else {
@@ -246,7 +271,7 @@ impl Lowering {
                 };
                 let within = self.optional(search.callee.as_member_expression().map(MemberExpression::object));
                 let sought = self.optional(search.arguments.first().and_then(ast::Argument::as_expression));
-                outcome(call(member(within, if is_start { "startsWith" } else { "includes" }), [sought], at), negated)
+                outcome(call(member(within, method), [sought], at), negated)
             }
             (_, Some(0)) if operator == B::GreaterThan && matches!(last_name(left), "length" | "size") => {
                 self.expression(left)

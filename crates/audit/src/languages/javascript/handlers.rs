@@ -16,6 +16,9 @@ pub(super) const SCHEMA_FIELDS: [&str; 6] =
 pub(super) const HANDLER_FIELDS: [&str; 10] =
     ["execute", "handler", "func", "run", "callback", "handle", "load", "cb", "invoke", "call"];
 
+/// A decorator that makes a method a tool. It holds the settings.
+const TOOL_DECORATOR: &str = "<tool decorator>";
+
 /// Whether a call of this name may register a handler.
 pub(super) fn registers(name: &str) -> bool {
     matches!(
@@ -62,7 +65,8 @@ pub(super) fn site(flow: &Flow, function: &Value, index: usize) -> Site {
 /// Callers reach `function` with one object of arguments.
 fn tool(flow: &mut Flow, function: &Value, name: &Value, schema: &Value, sure: bool) {
     for function in function.alternatives() {
-        let Value::Function(closure) = function else { continue };
+        let Value::Function(wrapper) = function else { continue };
+        let closure = flow.unwrapped(wrapper);
         let own = Some(&*closure.function.name).filter(|own| !own.starts_with('<') && !HANDLER_FIELDS.contains(own));
         let name = literal(name).or(own).unwrap_or("tool");
         let given = flow.source(site(flow, function, 0), name, "arguments", Reach::Handler);
@@ -173,31 +177,41 @@ fn subclass(flow: &mut Flow, class: &Value) {
     }
 }
 
+/// What takes the place of a method that has a decorator.
+fn decorate(flow: &mut Flow, decorator: &Value, method: &Value) -> Value {
+    if let Some([settings]) = decorator.held(TOOL_DECORATOR) {
+        tool(flow, method, &settings.field("name").unwrap_or_default(), &schema(settings).unwrap_or_default(), true);
+    }
+    let Value::Function(own) = decorator else { return method.clone() };
+    // TypeScript's first form is given the class, the name and a descriptor. The standard one is given the method.
+    let wrapper = if own.function.parameters.len() > 2 {
+        let descriptor = flow.record_of([("value", method.clone())]);
+        let result = flow.apply(decorator, [Value::Unknown, Value::Unknown, descriptor.clone()]);
+        result.field("value").or(descriptor.field("value")).unwrap_or_default()
+    } else {
+        flow.apply(decorator, [method.clone(), Value::Unknown])
+    };
+    if !is_function(&wrapper) {
+        return method.clone();
+    }
+    flow.wraps(&wrapper, method);
+    wrapper
+}
+
 pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
     let first = arguments.at(0);
     match last(path) {
         "<tool object>" => _ = definition(flow, &first, false),
         "<subclass>" => subclass(flow, &first),
 
-        "<decorate>" => {
-            if let Some([settings]) = first.held("<tool decorator>") {
-                tool(
-                    flow,
-                    &arguments.at(1),
-                    &settings.field("name").unwrap_or_default(),
-                    &schema(settings).unwrap_or_default(),
-                    true,
-                );
-            }
-            return Some(arguments.at(1));
-        }
+        "<decorate>" => return Some(decorate(flow, &first, &arguments.at(1))),
         name if among(
             "tool Tool createTool defineTool dynamicTool DynamicTool DynamicStructuredTool FunctionTool betaZodTool betaTool",
             name,
         ) =>
         {
             if listed(flow, arguments).or_else(|| definition(flow, &first, true)).is_none() {
-                return Some(Value::holding("<tool decorator>", [first]));
+                return Some(Value::holding(TOOL_DECORATOR, [first]));
             }
             return Some(Value::Unknown);
         }

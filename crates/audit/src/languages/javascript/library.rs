@@ -73,8 +73,9 @@ fn compiled(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
 fn global(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
     let (first, second) = (arguments.at(0), arguments.at(1));
     Some(match path {
-        "String" | "util.promisify" | "Promise.resolve" | "Promise.all" | "Object.freeze" | "structuredClone"
-        | "JSON.parse" | "Buffer.from" | "pify" => first,
+        "String" => written(&first).as_text(),
+        "util.promisify" | "Promise.resolve" | "Promise.all" | "Object.freeze" | "structuredClone" | "JSON.parse"
+        | "Buffer.from" | "pify" => first,
         "Promise.allSettled" => {
             let settled = |entry: Entry| Entry { value: flow.record_of([("value", entry.value)]), ..entry };
             Value::list(first.entries().into_iter().map(settled))
@@ -148,6 +149,14 @@ fn global(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
     })
 }
 
+/// `String(value)`: an array is its items, and a URL its address.
+pub(super) fn written(value: &Value) -> Value {
+    value.map(|value| match value {
+        Value::List(_) => value.join(&Value::text(",")),
+        other => other.field("href").unwrap_or_else(|| other.clone()),
+    })
+}
+
 fn number(value: &Value) -> &Value {
     value.held("<number>").and_then(<[Value]>::first).unwrap_or(value)
 }
@@ -176,7 +185,12 @@ fn text(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
         "JSON.stringify" => first.serialized(),
         "encodeURIComponent" | "querystring.escape" => first.percent_encoded("!*'()"),
         "encodeURI" => first.percent_encoded("!*'();/?:@&=+$,#"),
-        "decodeURIComponent" | "decodeURI" | "path.basename" | "path.relative" | "path.extname" => first.fragment(),
+        "decodeURIComponent" | "decodeURI" | "atob" => first.decoded(),
+        "path.parse" => {
+            let parts = ["base", "name", "ext"].map(|name| (name, first.fragment()));
+            flow.record_of(parts.into_iter().chain([("dir", first)]))
+        }
+        "path.basename" | "path.relative" | "path.extname" => first.fragment(),
         "String.raw" | "dedent" if matches!(first, Value::List(_)) => template(arguments, Value::clone),
         "String.raw" => {
             let parts = [flow.entry(first.field("raw")?)].into_iter().chain(arguments.after(1).positional);

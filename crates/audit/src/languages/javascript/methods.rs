@@ -113,7 +113,7 @@ fn of_list(flow: &mut Flow, list: &Value, name: &str, arguments: &Arguments) -> 
         "toString" => list.join(&Value::text(",")),
         "slice" => list.between(&first, &arguments.at(1)),
         "flat" => list.flattened(),
-        "sort" | "toSorted" | "reverse" | "values" => list.clone(),
+        "sort" | "toSorted" | "reverse" | "toReversed" | "values" => list.clone(),
         "entries" => list.pairs(),
         "shift" => list.shift(),
         "pop" => list.item(-1),
@@ -153,16 +153,20 @@ fn of_map(flow: &mut Flow, map: &Value, name: &str, arguments: &Arguments) -> Op
 
 fn of_text(flow: &mut Flow, text: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
     let (first, second) = (arguments.at(0), arguments.at(1));
+    // A caller's list has some of these methods too.
+    let text = &if among("slice concat at", name) { text.clone() } else { text.as_text() };
     let pattern =
         first.held(PATTERN).and_then(|held| Some((held.first()?, held.get(1)?.literal().unwrap_or_default())));
     Some(match (name, pattern) {
         ("toString", _) if among("base64 base64url hex", first.literal().unwrap_or_default()) => Value::Unknown,
         ("trim", _) if text.literal().is_some() => text.map_literals(&|text| text.trim().to_owned()),
-        ("toLowerCase", _) => text.map_literals(&str::to_lowercase),
-        ("toUpperCase", _) => text.map_literals(&str::to_uppercase),
+        ("toLowerCase" | "toLocaleLowerCase", _) => text.map_literals(&str::to_lowercase),
+        ("toUpperCase" | "toLocaleUpperCase", _) => text.map_literals(&str::to_uppercase),
         ("trim" | "trimStart" | "trimEnd" | "toString" | "normalize" | "padEnd" | "padStart" | "valueOf", _) => {
             text.clone()
         }
+        ("trimLeft" | "trimRight" | "toWellFormed", _) => text.clone(),
+        ("repeat", _) if text.is_tainted() => text.clone(),
         ("slice" | "substring" | "substr", _) => text.between(&first, &second),
         ("charAt" | "at", _) => flow.index(text, &first),
         ("concat", _) => Value::concat([text].into_iter().chain(arguments.values())),
@@ -170,11 +174,11 @@ fn of_text(flow: &mut Flow, text: &Value, name: &str, arguments: &Arguments) -> 
         ("includes" | "has", _) => text.contains(&first),
         ("split", None) => flow.split(text, first.literal()),
         ("split", Some(_)) => flow.split(text, None),
-        // Every match is a piece of the text, as when a hand-written parser cuts it into words.
+
         ("match" | "matchAll", Some((pattern, flags)))
             if flags.contains('g') && !pattern.literal().is_some_and(|text| text.starts_with('^')) =>
         {
-            flow.split(text, None)
+            captures::every(flow, pattern, text)
         }
         ("match", Some((pattern, _))) => captures::matched(flow, pattern, text, Anchored::Nowhere),
         ("replace" | "replaceAll", Some((pattern, flags))) => {

@@ -146,6 +146,10 @@ impl Language for JavaScript {
         methods::member(object, name)
     }
 
+    fn written(&self, value: &Value) -> Value {
+        library::written(value)
+    }
+
     /// TypeScript's types are not checked at run time. They only speak for a library's users, who compile against them.
     fn typed(&self, _flow: &mut Flow, value: Value, annotation: &Value) -> Value {
         let is_library = value.taint().is_some_and(|taint| taint.source.reach == crate::flow::Reach::Library);

@@ -12,6 +12,7 @@ use crate::{
 
 /// Each holds the schema that it builds on, and then its own part.
 const TEXT: &str = "<schema text>";
+const ANY: &str = "<schema any>";
 const PLAIN: &str = "<schema plain>";
 const OBJECT: &str = "<schema object>";
 const ARRAY: &str = "<schema array>";
@@ -41,7 +42,8 @@ fn made(name: &str, arguments: &Arguments) -> Value {
             arguments.values().find(|value| is_schema(value)).cloned().unwrap_or_default()
         }
         "url" => Value::holding(PREFIXED, [Value::Unknown, Value::text("h")]),
-        _ => Value::external(TEXT),
+        "string" => Value::external(TEXT),
+        _ => Value::external(ANY),
     }
 }
 
@@ -139,6 +141,7 @@ fn narrowed(flow: &mut Flow, value: Value, schema: &Value) -> Value {
         _ => return value,
     };
     match (kind, held) {
+        (TEXT, _) => value.as_text(),
         (PLAIN, _) => value.narrowed(Admits::NOTHING),
         (OBJECT, [shape @ Value::Record(_)]) => fields(flow, value, shape, typed),
         (JSON, [schema]) => fields(flow, value, &schema.field("properties").unwrap_or_default(), |_, field, schema| {

@@ -18,18 +18,27 @@ fn decorate(flow: &mut Flow, name: &str, decorator: &Value, function: &Value) ->
         .iter()
         .any(|one| matches!(one, Value::Function(_) | Value::Class(_)) || one.held(PARTIAL).is_some());
     let is_known = decorator.alternatives().iter().any(|one| matches!(one, Value::External(..)));
-    let result = if is_own || is_known { flow.apply(decorator, [function.clone()]) } else { Value::Unknown };
+    let is_method = matches!(function, Value::Function(closure) if closure.is_method());
+    let given = if is_method && is_own { converted(function) } else { function.clone() };
+    let result = if is_own || is_known { flow.apply(decorator, [given]) } else { Value::Unknown };
     handlers::decorated(flow, name, decorator, function);
-    // A method keeps its own body, since a wrapper would be called without the object.
-    let is_plain = matches!(function, Value::Function(closure) if closure.function.receiver.is_none());
     match &result {
-        Value::Record(_) if is_own && is_plain => Value::either([result, function.clone()]),
-        _ if is_own && is_plain && is_function(&result) => {
-            flow.wraps(&result, function);
-            result
+        _ if !is_own || !matches!(function, Value::Function(_)) => function.clone(),
+        Value::Record(_) if !is_method => Value::either([result, function.clone()]),
+        _ if is_function(&result) => {
+            let wrapper = if is_method { converted(&result) } else { result };
+            flow.wraps(&wrapper, function);
+            wrapper
         }
         _ => function.clone(),
     }
+}
+
+fn converted(function: &Value) -> Value {
+    function.map(|one| match one {
+        Value::Function(closure) if closure.receiver.is_none() => Value::Function(closure.converted()),
+        other => other.clone(),
+    })
 }
 
 pub(super) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {

@@ -5,7 +5,7 @@ use crate::{
     flow::CLASS,
     ir::{CONSTRUCTOR, Call, Expr, Field, Item, Offset, Pattern, Statement},
     languages::{
-        build::{assign, balanced, builtin, list, local_function, member, not, unknown},
+        build::{assign, balanced, builtin, call, list, local_function, member, not, unknown},
         scripting::{generators, step},
     },
 };
@@ -181,6 +181,9 @@ impl Lowering {
     }
 
     fn comparison(&mut self, comparison: &ast::ExprCompare) -> Expr {
+        if let Some(test) = self.position_test(comparison) {
+            return test;
+        }
         let left = self.expression(&comparison.left);
         let ([operator], [right]) = (&*comparison.ops, &*comparison.comparators) else {
             return Expr::Inert(
@@ -202,6 +205,26 @@ impl Lowering {
         }
     }
 
+    /// `text.find(part)` beside 0 or -1, which asks whether the text starts with the part or holds it.
+    fn position_test(&mut self, comparison: &ast::ExprCompare) -> Option<Expr> {
+        let search = comparison.left.as_call_expr().filter(|search| last_name(&search.func) == "find")?;
+        let (text, [part]) = (&search.func.as_attribute_expr()?.value, &*search.arguments.args) else { return None };
+        let ([operator], [position]) = (&*comparison.ops, &*comparison.comparators) else { return None };
+        let (is_start, holds) = match (operator, self.expression(position)) {
+            (CmpOp::Eq | CmpOp::NotEq, Expr::Number(0)) => (true, *operator == CmpOp::Eq),
+            (CmpOp::NotEq | CmpOp::Gt, Expr::Number(-1)) | (CmpOp::GtE, Expr::Number(0)) => (false, true),
+            (CmpOp::Eq, Expr::Number(-1)) | (CmpOp::Lt, Expr::Number(0)) => (false, false),
+            _ => return None,
+        };
+        let (text, part) = (self.expression(text), self.expression(part));
+        let test = if is_start {
+            call(member(text, "startswith"), [part], search.start().into())
+        } else {
+            Expr::In(Box::new([part, text]))
+        };
+        Some(if holds { test } else { not(test) })
+    }
+
     fn comprehension(&mut self, item: Expr, generators: &[ast::Comprehension]) -> Expr {
         generators.iter().take(16).rev().enumerate().fold(item, |item, (index, generator)| {
             let (at, mut items) = (generator.start().into(), self.expression(&generator.iter));
@@ -218,11 +241,15 @@ impl Lowering {
         match target {
             E::Name(name) => Pattern::Name(name.id.as_str().into()),
             E::List(ast::ExprList { elts, .. }) | E::Tuple(ast::ExprTuple { elts, .. }) => {
-                let first =
-                    elts.iter().take_while(|item| !item.is_starred_expr()).map(|item| self.pattern(item)).collect();
-                let rest = elts.iter().find_map(E::as_starred_expr).map(|rest| Box::new(self.pattern(&rest.value)));
-                Pattern::Items(first, rest)
+                let mut first: Vec<Pattern> = elts.iter().map(|item| self.pattern(item)).collect();
+                let Some(star) = elts.iter().position(E::is_starred_expr) else { return Pattern::Items(first, None) };
+                let (last, rest) = (first.split_off(star + 1), first.pop().map(Box::new));
+                Pattern::Items(
+                    first,
+                    if last.is_empty() { rest } else { Some(Box::new(Pattern::LastItems(last, rest))) },
+                )
             }
+            E::Starred(rest) => self.pattern(&rest.value),
             other => Pattern::Place(self.expression(other)),
         }
     }

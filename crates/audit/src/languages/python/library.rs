@@ -118,8 +118,8 @@ fn built_in(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
     let (first, second) = (arguments.at(0), arguments.at(1));
     Some(match path {
         "str" if matches!(first, Value::List(_) | Value::Record(_)) => first.serialized(),
-        "str"
-        | "bytes"
+        "str" => first.as_text(),
+        "bytes"
         | "os.fspath"
         | "os.fsencode"
         | "os.fsdecode"
@@ -133,6 +133,9 @@ fn built_in(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
         | "yaml.safe_load"
         | "types.MappingProxyType"
         | "textwrap.dedent"
+        | "textwrap.shorten"
+        | "textwrap.fill"
+        | "textwrap.indent"
         | "ast.literal_eval" => first,
         "copy.copy" => flow.call_method(&first, "copy", &flow.arguments([])),
         "typing.cast" => second,
@@ -161,6 +164,12 @@ fn built_in(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
         "dict" | "collections.OrderedDict" | "types.SimpleNamespace" | "dataclasses.asdict" | "vars" => {
             let start = if first.may_be_list() { flow.record_from(&first) } else { first };
             merged(flow, [&start, &arguments.keywords])
+        }
+        // One value stands for those of all the keys that were never set.
+        "collections.defaultdict" => {
+            let (record, value) = (merged(flow, [&second]), flow.apply(&first, []));
+            flow.store(&record, &Value::Unknown, value);
+            record
         }
         "dataclasses.replace" => methods::copied(flow, &first, &arguments.keywords),
         // With no value it is there to drop repeated items.
@@ -222,7 +231,14 @@ fn text(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
         },
         "os.path.abspath" | "os.path.realpath" => first.absolute(),
         "os.path.normpath" | "os.path.expanduser" | "os.path.expandvars" | "os.path.dirname" | "html.escape" => first,
-        "os.path.basename" | "os.path.relpath" | "urllib.parse.unquote" => first.fragment(),
+        "os.path.basename" | "os.path.relpath" => first.fragment(),
+        "urllib.parse.unquote"
+        | "urllib.parse.unquote_plus"
+        | "html.unescape"
+        | "base64.b64decode"
+        | "base64.urlsafe_b64decode"
+        | "bytes.fromhex" => first.decoded(),
+        "unicodedata.normalize" => arguments.at(1),
         "os.path.split" => flow.list_of([first.clone(), first.fragment()]),
         "os.path.splitext" => flow.list_of([first, Value::Unknown]),
         "os.path.isabs" => first.starts_with(&Value::text("/")),
@@ -262,7 +278,9 @@ pub(super) fn with_pattern(flow: &mut Flow, pattern: &Value, name: &str, argumen
     let anchored = match name {
         "match" => Anchored::AtStart,
         "fullmatch" => Anchored::Whole,
-        "search" | "findall" => Anchored::Nowhere,
+        "search" => Anchored::Nowhere,
+        "findall" if first.is_tainted() => return Some(captures::every(flow, pattern, &first)),
+        "findall" => return Some(Value::Unknown),
         "split" => return Some(flow.split(&first, None)),
         "sub" => {
             let with =

@@ -88,6 +88,7 @@ fn of_record(flow: &mut Flow, record: &Value, name: &str, arguments: &Arguments)
             [&first, &arguments.keywords].into_iter().for_each(|other| flow.merge(record, other));
             Value::Null
         }
+        "_replace" => copied(flow, record, &arguments.keywords),
         "items" => record.pairs(),
         "keys" => record.keys(),
         "values" => record.values(),
@@ -107,6 +108,7 @@ pub(super) fn copied(flow: &mut Flow, original: &Value, changes: &Value) -> Valu
         let copy = library::merged(flow, [original, changes]);
         if let (Value::Record(copy), Value::Record(original)) = (&copy, original) {
             copy.borrow_mut().class = original.borrow().class.clone();
+            copy.borrow_mut().is_tuple = original.borrow().is_tuple;
         }
         copy
     })
@@ -135,6 +137,7 @@ pub(super) fn named_like(flow: &mut Flow, object: &Value, name: &Value) -> Value
 
 fn of_text(flow: &mut Flow, text: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
     let first = arguments.at(0);
+    let text = &text.as_text();
     let only = |admits| text.checked_characters(admits, Admits::EVERYTHING);
     Some(match name {
         "strip" | "lstrip" if first.literal().is_some_and(|set| set.contains('-')) => {
@@ -147,11 +150,13 @@ fn of_text(flow: &mut Flow, text: &Value, name: &str, arguments: &Arguments) -> 
         "upper" => text.map_literals(&str::to_uppercase),
         "strip" | "lstrip" | "rstrip" | "title" | "capitalize" | "encode" | "decode" | "removesuffix"
         | "expanduser" | "as_posix" | "with_suffix" | "ljust" | "get_secret_value" | "readline" | "read"
-        | "translate" => text.clone(),
+        | "translate" | "rjust" | "center" | "zfill" | "expandtabs" | "swapcase" | "__str__" => text.clone(),
         "removeprefix" | "relative_to" => text.fragment(),
         "resolve" | "absolute" => text.absolute(),
         "as_uri" => Value::concat([&Value::text("file://"), &text.percent_encoded("/")]),
-        "joinpath" | "with_name" => path_of(&[text].into_iter().chain(arguments.values()).cloned().collect::<Vec<_>>()),
+        "joinpath" | "with_name" | "with_stem" => {
+            path_of(&[text].into_iter().chain(arguments.values()).cloned().collect::<Vec<_>>())
+        }
         "is_absolute" | "is_relative_to" => text.starts_with(&Value::text("/")),
         "startswith" => text.starts_with(&first),
         "isalnum" | "isalpha" => only(alphanumeric()),
@@ -229,4 +234,12 @@ pub(super) fn interpolated(template: &Value, values: &Value) -> Value {
         rest = after.as_str();
     }
     Value::concat(parts.iter().chain([&Value::text(rest)]))
+}
+
+/// `Class.method(object, …)`. A class method has the class for its object, and by custom calls it `cls`.
+pub(super) fn through_class(flow: &mut Flow, class: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
+    let (Value::Class(kind), object) = (class, arguments.get(0)?) else { return None };
+    let Value::Function(method) = kind.member(name)? else { return None };
+    let takes_object = method.is_method() && flow.unwrapped(&method).function.receiver.as_deref() == Some("self");
+    takes_object.then(|| flow.call(&Value::Function(method.with_receiver(object)), &arguments.after(1)))
 }

@@ -115,6 +115,10 @@ impl Language for Python {
             .or_else(|| handlers::call(flow, path, arguments))
     }
 
+    fn intercept(&self, flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
+        methods::through_class(flow, receiver, name, arguments)
+    }
+
     fn method(&self, flow: &mut Flow, receiver: &Value, name: &str, arguments: &Arguments) -> Option<Value> {
         processes::method(flow, receiver, name, arguments)
             .or_else(|| captures::method(receiver, name, arguments))
@@ -129,6 +133,10 @@ impl Language for Python {
         processes::member(flow, object, name)
             .or_else(|| web::member(flow, object, name))
             .or_else(|| methods::member(object, name))
+    }
+
+    fn written(&self, value: &Value) -> Value {
+        value.map(|value| if matches!(value, Value::List(_)) { value.serialized() } else { value.clone() })
     }
 
     fn typed(&self, flow: &mut Flow, value: Value, annotation: &Value) -> Value {

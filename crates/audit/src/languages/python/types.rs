@@ -16,6 +16,8 @@ pub(super) const VALIDATOR: &str = "<validator>";
 const ADAPTER: &str = "<adapter>";
 const INJECTED: &str = "<injected>";
 const SCHEMA: &str = "<schema>";
+/// A type from `namedtuple`, with the names of its fields.
+const TUPLE: &str = "<named tuple>";
 /// Types whose text can be no syntax.
 const PLAIN: &str = "int float bool complex Decimal Literal[] UUID UUID1 UUID4 datetime date time timedelta conint() \
     confloat() PositiveInt NonNegativeInt NegativeInt PositiveFloat NonNegativeFloat StrictInt StrictFloat StrictBool \
@@ -39,6 +41,7 @@ pub(super) fn call(path: &str, arguments: &Arguments) -> Option<Value> {
         "Depends" | "Security" => Value::holding(INJECTED, [arguments.at(0)]),
         "TypeAdapter" => Value::holding(ADAPTER, [arguments.at(0)]),
         "NewType" => arguments.at(1),
+        "namedtuple" | "NamedTuple" => Value::holding(TUPLE, [arguments.either(1, "field_names")?]),
         _ => return None,
     })
 }
@@ -51,9 +54,22 @@ pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &
         (_, "validate_python" | "validate_json") => {
             Some(typed(flow, arguments.at(0), receiver.held(ADAPTER)?.first()?))
         }
+        (_, "()") => Some(named_tuple(flow, receiver.held(TUPLE)?.first()?, arguments)),
         (Value::Class(_), "model_json_schema" | "schema") => Some(Value::holding(SCHEMA, [receiver.clone()])),
         _ => None,
     }
+}
+
+/// `names` is one text, a list of names, or a list of names with their types.
+fn named_tuple(flow: &mut Flow, names: &Value, arguments: &Arguments) -> Value {
+    let names =
+        if names.may_be_list() { names.clone() } else { flow.split(&names.substituted(",", &Value::text(" ")), None) };
+    let tuple = flow.record();
+    for (index, entry) in names.entries().into_iter().enumerate() {
+        let name = if entry.value.may_be_list() { entry.value.item(0) } else { entry.value };
+        flow.store(&tuple, &name, arguments.either(index, name.literal().unwrap_or_default()).unwrap_or_default());
+    }
+    tuple.into_tuple()
 }
 
 /// What each parameter can hold under a tool's `inputSchema`.
@@ -139,7 +155,7 @@ fn made(flow: &mut Flow, kind: &Rc<Kind>, arguments: &Arguments, is_read: bool) 
         }
         flow.store(&object, &pair.value.item(0), field);
     }
-    Some(object)
+    Some(if kind.descends_from(|path| last(path) == "NamedTuple") { object.into_tuple() } else { object })
 }
 
 fn is_sequence(annotation: &Value) -> bool {
@@ -246,6 +262,7 @@ fn narrowed(flow: &mut Flow, value: Value, annotation: &Value, left: &mut usize)
             checked
         }
         (INJECTED, [provider]) => flow.call(provider, &Arguments::unknown()),
+        ("str", _) => value.as_text(),
         ("HttpUrl" | "AnyHttpUrl" | "AnyUrl" | "FileUrl", _) => value.narrowed(Admits::starting_with("h")),
         ("Request" | "HttpRequest" | "WebSocket", _) => Value::external(REQUEST),
         (name, _) if among(PLAIN, name) || path.contains("Literal.") => value.narrowed(Admits::NOTHING),

@@ -294,7 +294,7 @@ pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &
     if let Some(class @ Value::Class(_)) = receiver.held(library::VARIANT).map(|held| &held[0]) {
         let object = objects::typed(flow, &Value::Unknown, class);
         let [function, _] = objects::bound(flow, &object, name)?.held(objects::BOUND)?.to_vec().try_into().ok()?;
-        return Some(flow.call(&function, &objects::with_receiver(flow, receiver, arguments)));
+        return Some(flow.call(&function, &arguments.behind(flow.entry(receiver.clone()))));
     }
     let is_wrapped = outcomes::is_maybe(receiver);
     let from_list = if receiver.may_be_list() && !is_wrapped { list(flow, receiver, name, &operands) } else { None };

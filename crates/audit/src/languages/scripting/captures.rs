@@ -5,7 +5,7 @@
 
 use crate::{
     admits::{Admits, Anchored},
-    flow::{Arguments, Flow, Taint, Value},
+    flow::{Arguments, Entry, Flow, Shape, Taint, Value},
     ir::{Expr, Field, Name, Offset, Pattern},
     languages::{
         among,
@@ -68,11 +68,28 @@ pub(crate) fn matched(flow: &mut Flow, pattern: &Value, text: &Value, anchored: 
         return Value::Unknown;
     }
     flow.remember(flow.site.module, &key(LATEST), flow.list_of([pattern.clone(), text.clone()]));
+    let is_character = text.taint().is_some_and(|taint| taint.shape == Shape::Character);
+    let anchored = if is_character && anchored != Anchored::Whole { Anchored::Character } else { anchored };
     pattern.map(|pattern| {
         let (if_true, if_false) = pattern
             .literal()
             .map_or((Admits::EVERYTHING, Admits::EVERYTHING), |pattern| Admits::of_pattern(pattern, anchored));
-        text.checked(if_true, if_false)
+        let check = text.checked(if_true, if_false);
+        if is_character { Value::same_check(&[check, text.checked_characters(if_true, if_false)]) } else { check }
+    })
+}
+
+/// Every match of a pattern in `text`, as when a hand-written parser cuts it into words.
+pub(crate) fn every(flow: &mut Flow, pattern: &Value, text: &Value) -> Value {
+    let admits = pattern.literal().map_or(Admits::EVERYTHING, |pattern| {
+        let (whole, _) = Admits::of_pattern(pattern, Anchored::Whole);
+        // Python gives the groups in place of the match.
+        if groups(pattern).is_empty() { whole } else { whole.part() }
+    });
+    let none = matched(flow, pattern, text, Anchored::Nowhere).test().if_false.clone();
+    flow.split(text, None).map(|words| {
+        let found = words.entries().into_iter().map(|word| Entry { value: word.value.narrowed(admits), ..word });
+        Value::selection(found, none.clone())
     })
 }
 
