@@ -200,7 +200,7 @@ impl Value {
     }
 
     /// The characters of a text or of a list of single ones.
-    fn characters(&self) -> Option<String> {
+    pub fn characters(&self) -> Option<String> {
         let single = |entry: super::Entry| entry.value.literal().filter(|text| text.len() == 1).map(str::to_owned);
         let listed =
             || self.entries().into_iter().map(single).collect::<Option<String>>().filter(|set| !set.is_empty());

@@ -28,10 +28,11 @@ impl Flow<'_> {
             Expr::External(path) => self.external(path),
             Expr::Concat(parts) => {
                 let parts: Vec<Value> = parts.iter().map(|part| self.evaluate(part, scope)).collect();
-                Value::concat(&parts.iter().map(|part| self.language().written(part)).collect::<Vec<_>>())
+                Value::concat(&parts.iter().map(|part| self.language().written(self, part)).collect::<Vec<_>>())
             }
             Expr::Add(parts) => {
                 let [left, right] = parts.each_ref().map(|part| self.evaluate(part, scope));
+                let right = if let Value::Text(_) = left { self.language().written(self, &right) } else { right };
                 self.add(&left, &right)
             }
             Expr::List(items) => Value::list(self.items(items, scope)),
@@ -133,7 +134,10 @@ impl Flow<'_> {
         for item in items {
             let (Item::One(expression) | Item::Spread(expression)) = item;
             let value = self.evaluate(expression, scope);
-            if matches!(item, Item::One(_)) { entries.push(self.entry(value)) } else { entries.extend(value.entries()) }
+            match item {
+                Item::One(_) => entries.push(self.entry(value)),
+                Item::Spread(_) => entries.extend(self.language().iterated(self, value).entries()),
+            }
         }
         entries
     }

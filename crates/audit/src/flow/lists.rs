@@ -207,17 +207,17 @@ fn exclusive(lists: Vec<Vec<Entry>>, identity: usize) -> Vec<Entry> {
     let base = ((identity >> 3) as u32).wrapping_mul(64) | 1 << 31;
     let mut all = Vec::new();
     for (index, list) in lists.into_iter().enumerate() {
+        let room = MOST_ITEMS - all.len();
         let own: Vec<_> = (0..=index).map(|other| (base.wrapping_add(other as u32), other == index)).collect();
-        all.extend(list.into_iter().map(|entry| entry.within(&own)));
+        all.extend(list.into_iter().take(room).map(|entry| entry.within(&own)));
     }
-    all.truncate(MOST_ITEMS);
     all
 }
 
 impl Entry {
     fn within(mut self, branches: &[(u32, bool)]) -> Self {
         for branch in branches {
-            if !self.branches.contains(branch) && self.branches.len() < 128 {
+            if self.branches.len() < 128 && !self.branches.contains(branch) {
                 Rc::make_mut(&mut self.branches).push(*branch);
             }
         }

@@ -263,7 +263,8 @@ impl Flow<'_> {
                 return self.branch(&test, &mut |flow, truth| flow.block(if truth { then } else { otherwise }, scope));
             }
             Statement::For(pattern, items, body) => {
-                let entries = self.evaluate(items, scope).entries();
+                let items = self.evaluate(items, scope);
+                let entries = self.language().iterated(self, items).entries();
                 self.rounds(entries, |flow, item| {
                     // A check in the body holds for every item afterwards, and is true of an empty list too.
                     let before = flow.facts.clone();

@@ -94,8 +94,13 @@ pub(crate) trait Language: Sync {
     }
 
     /// A value as it is written into a template, which for a list or an object is up to the language.
-    fn written(&self, value: &Value) -> Value {
+    fn written(&self, _flow: &mut Flow, value: &Value) -> Value {
         value.clone()
+    }
+
+    /// What a loop over a value sees, which one of the program's own objects may decide.
+    fn iterated(&self, _flow: &mut Flow, value: Value) -> Value {
+        value
     }
 
     /// A member that the language provides, such as a length.

@@ -18,7 +18,7 @@ fn nested(before: &str, after: &str, depth: usize) -> String {
 fn nesting_that_multiplies_is_reported() {
     for (name, text) in [
         ("places.js", nested("a[", "] += 1", 60)),
-        ("cases.js", nested(&format!("switch (x) {{ {} default: ", "case 1: y; ".repeat(200)), "}", 60)),
+        ("cases.js", nested(&format!("switch (x) {{ {} default: ", "case 1: break; ".repeat(200)), "}", 60)),
         ("targets.py", nested("[1 for a[", "] in b if c]", 60)),
         ("fields.go", format!("package p\ntype T {}", nested("struct { a, b ", " }", 60))),
         ("guards.rs", format!("const X: u8 = {};", nested("match a { _ if let b = ", " => 1 }", 60))),

@@ -137,6 +137,7 @@ impl Lowering {
     pub(super) fn class(&mut self, class: &ast::Class, name: &str) -> Expr {
         let (own_name, at) = (class.id.as_ref().map(|id| id.name.as_str()), class.span.start);
         let (mut members, mut setup, mut constructor) = (Vec::<(Name, Expr)>::new(), Vec::new(), None);
+        let mut statics = Vec::new();
         let (public, uses_this) = (self.public, self.function.uses_this);
         for element in &class.body.body {
             match element {
@@ -171,6 +172,10 @@ impl Lowering {
                     let value = self.named(value, &name);
                     if field.r#static { members.push((name, value)) } else { setup.push(set_on_this(&name, value)) }
                 }
+                ClassElement::StaticBlock(block) => {
+                    self.public = false;
+                    statics.push(Statement::Block(self.block(&block.body)));
+                }
                 _ => {}
             }
         }
@@ -184,6 +189,10 @@ impl Lowering {
         let bases = class.heritage.iter().map(|base| self.expression(&base.expression)).collect();
         let value = Expr::Class(Arc::new(Class { name: name.into(), bases, members, fields: Vec::new() }));
         let value = if class.heritage.is_some() { builtin("<subclass>", [value], at) } else { value };
+        if !statics.is_empty() {
+            let names = [declare(name, value), declare(THIS, Expr::Name(name.into()))];
+            return Expr::Block(names.into_iter().chain(statics).collect(), Box::new(this()));
+        }
         match own_name.filter(|_| class.is_expression()) {
             Some(own) => Expr::Block(vec![declare(own, value)], Box::new(Expr::Name(own.into()))),
             None => value,

@@ -4,7 +4,7 @@ use super::modules;
 use crate::{
     admits::Admits,
     flow::{Arguments, Entry, Flow, GETTER, SCHEME, Value},
-    languages::scripting::{self, located, path_of},
+    languages::scripting::{self, implicit, located, path_of},
 };
 
 pub(super) const PATTERN: &str = "<pattern>";
@@ -73,7 +73,7 @@ fn compiled(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
 fn global(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
     let (first, second) = (arguments.at(0), arguments.at(1));
     Some(match path {
-        "String" => written(&first).as_text(),
+        "String" => written(flow, &first).as_text(),
         "util.promisify" | "Promise.resolve" | "Promise.all" | "Object.freeze" | "structuredClone" | "JSON.parse"
         | "Buffer.from" | "pify" => first,
         "Promise.allSettled" => {
@@ -150,10 +150,13 @@ fn global(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
 }
 
 /// `String(value)`: an array is its items, and a URL its address.
-pub(super) fn written(value: &Value) -> Value {
+pub(super) fn written(flow: &mut Flow, value: &Value) -> Value {
     value.map(|value| match value {
         Value::List(_) => value.join(&Value::text(",")),
-        other => other.field("href").unwrap_or_else(|| other.clone()),
+        Value::Record(_) if value.is_tainted() => {
+            implicit(flow, value, "toString").or_else(|| value.field("href")).unwrap_or_else(|| value.clone())
+        }
+        other => other.clone(),
     })
 }
 

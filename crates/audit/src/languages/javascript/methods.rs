@@ -175,7 +175,10 @@ fn of_text(flow: &mut Flow, text: &Value, name: &str, arguments: &Arguments) -> 
         ("split", None) => flow.split(text, first.literal()),
         ("split", Some(_)) => flow.split(text, None),
 
-        ("match" | "matchAll", Some((pattern, flags)))
+        ("matchAll", Some((pattern, _))) => {
+            captures::each(flow, pattern, text).unwrap_or_else(|| flow.split(text, None))
+        }
+        ("match", Some((pattern, flags)))
             if flags.contains('g') && !pattern.literal().is_some_and(|text| text.starts_with('^')) =>
         {
             captures::every(flow, pattern, text)

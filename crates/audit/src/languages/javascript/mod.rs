@@ -146,8 +146,8 @@ impl Language for JavaScript {
         methods::member(object, name)
     }
 
-    fn written(&self, value: &Value) -> Value {
-        library::written(value)
+    fn written(&self, flow: &mut Flow, value: &Value) -> Value {
+        library::written(flow, value)
     }
 
     /// TypeScript's types are not checked at run time. They only speak for a library's users, who compile against them.

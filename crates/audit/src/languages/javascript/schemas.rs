@@ -3,7 +3,7 @@
 use super::library::PATTERN;
 use crate::{
     admits::{Admits, Anchored},
-    flow::{Arguments, Flow, Value},
+    flow::{Arguments, Entry, Flow, Value},
     languages::{
         among,
         scripting::{admitted_by, last},
@@ -16,6 +16,7 @@ const ANY: &str = "<schema any>";
 const PLAIN: &str = "<schema plain>";
 const OBJECT: &str = "<schema object>";
 const ARRAY: &str = "<schema array>";
+const TUPLE: &str = "<schema tuple>";
 const UNION: &str = "<schema union>";
 const MATCHING: &str = "<schema matching>";
 const PREFIXED: &str = "<schema prefixed>";
@@ -37,6 +38,7 @@ fn made(name: &str, arguments: &Arguments) -> Value {
         _ if among(PLAIN_KINDS, name) => Value::external(PLAIN),
         "object" | "strictObject" | "looseObject" => Value::holding(OBJECT, [first]),
         "array" => Value::holding(ARRAY, [first]),
+        "tuple" if arguments.positional.len() == 1 => Value::holding(TUPLE, [first]),
         "union" | "discriminatedUnion" => Value::holding(UNION, arguments.values().next_back().cloned()),
         "optional" | "nullable" | "nullish" | "preprocess" => {
             arguments.values().find(|value| is_schema(value)).cloned().unwrap_or_default()
@@ -91,6 +93,7 @@ pub(super) fn method(flow: &mut Flow, schema: &Value, name: &str, arguments: &Ar
         "refine" | "superRefine" => on(REFINED),
         "transform" => on(TRANSFORMED),
         "pipe" => first,
+        "rest" => Value::external(ANY),
         "array" => Value::holding(ARRAY, [schema.clone()]),
         "or" => Value::holding(UNION, [flow.list_of([schema.clone(), first])]),
         "extend" | "merge" | "and" => {
@@ -151,6 +154,10 @@ fn narrowed(flow: &mut Flow, value: Value, schema: &Value) -> Value {
             Value::Caller(taint) if taint.admits == Admits::EVERYTHING => value,
             item => item.repeated(),
         },
+        (TUPLE, [items @ Value::List(_)]) => Value::list((0..).zip(items.entries()).map(|(index, item)| {
+            let given = flow.index(&value, &Value::Number(index));
+            Entry { value: typed(flow, given, &item.value), ..item }
+        })),
         (UNION, [all]) => Value::either(all.entries().iter().map(|one| typed(flow, value.clone(), &one.value))),
         (MATCHING | PREFIXED | REFINED | TRANSFORMED, [inner, own]) => {
             let value = typed(flow, value, inner);

@@ -29,7 +29,7 @@ fn ends_path(call: &ast::CallExpression) -> bool {
         || (method == Some("throw") && matches!(call.arguments.first(), Some(ast::Argument::NumericLiteral(_))))
 }
 
-/// Takes a final `break` off a case. `true` if the case does not run on into the next.
+/// Takes a final `break` off a case. `false` if it has no statements.
 fn ends_case(body: &mut Vec<Statement>, breaks: &mut usize) -> bool {
     match body.last_mut() {
         Some(Statement::Block(inner)) => ends_case(inner, breaks),
@@ -38,6 +38,14 @@ fn ends_case(body: &mut Vec<Statement>, breaks: &mut usize) -> bool {
             body.pop().is_some()
         }
         last => last.is_some(),
+    }
+}
+
+/// Whether a case plainly runs on into the next. One that ends in a branch or a `try` most likely returns in it.
+fn runs_on(body: &[Statement]) -> bool {
+    match body.last() {
+        Some(Statement::Block(inner)) => runs_on(inner),
+        last => matches!(last, Some(Statement::Do(_) | Statement::Let(..))),
     }
 }
 
@@ -205,7 +213,9 @@ impl Lowering {
         let subject = declare(SUBJECT, self.expression(&choice.discriminant));
         let outer = take(&mut self.function.breaks);
         let (mut all, mut otherwise, mut tests, mut is_default) = (Vec::new(), Vec::new(), Vec::new(), false);
-        for case in &choice.cases {
+        // The cases that run on into the current one.
+        let mut earlier = Vec::new();
+        for (index, case) in choice.cases.iter().enumerate() {
             match &case.test {
                 Some(test) => tests.push(self.equality(Expr::Name(SUBJECT.into()), test)),
                 None => is_default = true,
@@ -213,9 +223,18 @@ impl Lowering {
             self.function.blocks += 1;
             let mut body = self.block(&case.consequent);
             self.function.blocks -= 1;
-            if !ends_case(&mut body, &mut self.function.breaks) {
+            if runs_on(&body) && index + 1 < choice.cases.len() {
+                let own = case.test.as_ref().filter(|_| tests.len() == 1 && !is_default);
+                let test = own.map_or_else(unknown, |test| self.equality(Expr::Name(SUBJECT.into()), test));
+                earlier.push(Statement::If(test, body, Vec::new()));
                 continue;
             }
+            if !ends_case(&mut body, &mut self.function.breaks)
+                && (earlier.is_empty() || index + 1 < choice.cases.len())
+            {
+                continue;
+            }
+            body.splice(..0, take(&mut earlier));
             let test = balanced(take(&mut tests), Expr::Or);
             if take(&mut is_default) { otherwise = body } else { all.push((test, body)) }
         }

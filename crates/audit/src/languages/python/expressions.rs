@@ -15,7 +15,7 @@ use ruff_text_size::Ranged;
 pub(super) fn operation(operator: Operator, parts: [Expr; 2], at: Offset) -> Expr {
     match operator {
         Operator::Add => Expr::Add(Box::new(parts)),
-        Operator::Mod | Operator::Div | Operator::BitOr | Operator::BitAnd | Operator::Sub => {
+        Operator::Mod | Operator::Mult | Operator::Div | Operator::BitOr | Operator::BitAnd | Operator::Sub => {
             builtin(operator.as_str(), parts, at)
         }
         _ => Expr::Inert(parts.into()),

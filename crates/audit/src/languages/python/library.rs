@@ -6,13 +6,14 @@ use crate::{
     flow::{ALPHANUMERIC, Arguments, Flow, Quoting, SCHEME, Value},
     languages::{
         among,
-        scripting::{self, captures, is_function, last, located, path_of},
+        scripting::{self, captures, implicit, is_function, last, located, path_of},
     },
 };
 
 pub(super) const PATTERN: &str = "<pattern>";
 pub(super) const PARTIAL: &str = "<partial>";
 pub(super) const UNION: &str = "<union>";
+const SPECIAL_IN_PATTERNS: &str = "()[]{}?*+-|^$\\.&~# \t\n\r";
 
 pub(super) fn constant(path: &str) -> Option<Value> {
     Some(match path {
@@ -56,6 +57,18 @@ fn operator(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
         "&" if left.may_be_list() && left.is_tainted() => right.contains(&left.any_item()),
         "&" if right.may_be_list() && right.is_tainted() => left.contains(&right.any_item()),
         "-" | "&" => Value::Unknown,
+        "*" if left.may_be_list() => left.slice(0),
+        "*" => Value::Unknown,
+        // The items that it replaces are left in, since how many they are is seldom known.
+        "<splice>" => {
+            let index = match right {
+                Value::Null => 0,
+                Value::Number(index @ 0..) => *index as usize,
+                _ => usize::MAX,
+            };
+            left.insert(index, &flow.here(arguments.at(2).entries()));
+            Value::Null
+        }
         "<subset>" => right.contains(&left.any_item()),
         "<slice>" => left.between(right, &arguments.at(2)),
 
@@ -71,10 +84,26 @@ fn operator(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
 
 /// What `with` makes of one of the program's own objects.
 fn entered(flow: &mut Flow, manager: &Value) -> Value {
-    let method = manager.class().and_then(|class| class.member("__enter__").or_else(|| class.member("__aenter__")));
-    let result = method.map(|method| flow.apply(&method.bound(manager), []));
+    let result = implicit(flow, manager, "__enter__").or_else(|| implicit(flow, manager, "__aenter__"));
     // Most give themselves, which is the best guess for one that was not followed.
     result.filter(|result| !matches!(result, Value::Unknown)).unwrap_or_else(|| manager.clone())
+}
+
+/// `str(value)`.
+pub(super) fn written(flow: &mut Flow, value: &Value) -> Value {
+    value.map(|value| match value {
+        Value::List(_) => value.serialized(),
+        Value::Record(_) if value.is_tainted() => implicit(flow, value, "__str__").unwrap_or_else(|| value.clone()),
+        other => other.clone(),
+    })
+}
+
+pub(super) fn iterated(flow: &mut Flow, value: Value) -> Value {
+    if value.class().is_some() && value.is_tainted() {
+        implicit(flow, &value, "__iter__").unwrap_or(value)
+    } else {
+        value
+    }
 }
 
 pub(super) fn merged<'a>(flow: &mut Flow, records: impl IntoIterator<Item = &'a Value>) -> Value {
@@ -117,8 +146,10 @@ fn is_instance(value: &Value, types: &Value) -> Value {
 fn built_in(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
     let (first, second) = (arguments.at(0), arguments.at(1));
     Some(match path {
-        "str" if matches!(first, Value::List(_) | Value::Record(_)) => first.serialized(),
-        "str" => first.as_text(),
+        "str" => match written(flow, &first) {
+            record @ Value::Record(_) => record.serialized(),
+            text => text.as_text(),
+        },
         "bytes"
         | "os.fspath"
         | "os.fsencode"
@@ -155,7 +186,7 @@ fn built_in(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
         "isinstance" => is_instance(&first, &second),
         "set" | "frozenset" if first.literal().is_some() => first,
         "list" | "tuple" | "set" | "frozenset" | "sorted" | "reversed" | "collections.deque" | "itertools.islice" => {
-            match first {
+            match iterated(flow, first) {
                 Value::Null => Value::list([]),
                 Value::List(ref entries) => Value::list(entries.borrow().clone()),
                 items => items.slice(0),
@@ -186,6 +217,7 @@ fn built_in(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value>
         "max" | "min" if arguments.positional.len() > 1 && arguments.values().all(Value::is_tainted) => {
             Value::either(arguments.values().cloned())
         }
+        "max" | "min" if arguments.positional.len() == 1 => first.any_item(),
         "any" => first.any(),
         "all" => first.all(),
         "next" => Value::either([first.any_item(), second]),
@@ -240,7 +272,10 @@ fn text(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
         | "bytes.fromhex" => first.decoded(),
         "unicodedata.normalize" => arguments.at(1),
         "os.path.split" => flow.list_of([first.clone(), first.fragment()]),
-        "os.path.splitext" => flow.list_of([first, Value::Unknown]),
+        "os.path.splitext" => {
+            let ending = Value::concat([&Value::text("."), &first.fragment()]);
+            flow.list_of([first, ending])
+        }
         "os.path.isabs" => first.starts_with(&Value::text("/")),
         "urllib.parse.quote" | "urllib.parse.quote_plus" => first.percent_encoded("/"),
         "urllib.parse.urlparse" | "urllib.parse.urlsplit" => {
@@ -251,6 +286,7 @@ fn text(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
         }
         "werkzeug.utils.secure_filename" => first.percent_encoded(""),
         "string.Template" => first,
+        "re.escape" => first.quoted(Quoting::Escaped(Admits::without(SPECIAL_IN_PATTERNS).excluded())),
         "re.compile" | "regex.compile" => Value::holding(PATTERN, [pattern(&first, arguments.either(1, "flags"))]),
         _ => {
             let name = path.strip_prefix("re.").or_else(|| path.strip_prefix("regex."))?;
@@ -281,6 +317,7 @@ pub(super) fn with_pattern(flow: &mut Flow, pattern: &Value, name: &str, argumen
         "search" => Anchored::Nowhere,
         "findall" if first.is_tainted() => return Some(captures::every(flow, pattern, &first)),
         "findall" => return Some(Value::Unknown),
+        "finditer" => return captures::each(flow, pattern, &first),
         "split" => return Some(flow.split(&first, None)),
         "sub" => {
             let with =

@@ -34,6 +34,14 @@ pub(super) fn call(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Ar
             _ if name == "joinpath" => of_text(flow, &Value::Unknown, name, arguments),
             _ => None,
         },
+        Value::List(_) | Value::Text(_)
+            if name == "isdisjoint" || (name == "intersection" && is_characters(receiver, &arguments.at(0))) =>
+        {
+            let other = arguments.at(0);
+            let (own, given) = if receiver.is_tainted() { (&other, receiver) } else { (receiver, &other) };
+            let shares = flow.list_of([own.contains(&given.any_item())]).any();
+            Some(if name == "isdisjoint" { shares.negated() } else { shares })
+        }
         Value::List(_) => of_list(flow, receiver, name, arguments),
         Value::Record(_) => of_record(flow, receiver, name, arguments),
         Value::Text(_) => of_text(flow, receiver, name, arguments),
@@ -43,6 +51,11 @@ pub(super) fn call(flow: &mut Flow, receiver: &Value, name: &str, arguments: &Ar
         Value::Unknown if matches!(name, "joinpath" | "join") => of_text(flow, receiver, name, arguments),
         _ => library::runner(flow, name, arguments),
     }
+}
+
+/// Whether either is a set of the server's own characters, against which the other is being checked.
+fn is_characters(a: &Value, b: &Value) -> bool {
+    a.characters().or_else(|| b.characters()).is_some()
 }
 
 fn of_list(flow: &mut Flow, list: &Value, name: &str, arguments: &Arguments) -> Option<Value> {

@@ -135,8 +135,12 @@ impl Language for Python {
             .or_else(|| methods::member(object, name))
     }
 
-    fn written(&self, value: &Value) -> Value {
-        value.map(|value| if matches!(value, Value::List(_)) { value.serialized() } else { value.clone() })
+    fn written(&self, flow: &mut Flow, value: &Value) -> Value {
+        library::written(flow, value)
+    }
+
+    fn iterated(&self, flow: &mut Flow, value: Value) -> Value {
+        library::iterated(flow, value)
     }
 
     fn typed(&self, flow: &mut Flow, value: Value, annotation: &Value) -> Value {

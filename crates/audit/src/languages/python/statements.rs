@@ -55,6 +55,12 @@ impl Lowering {
     }
 
     fn assign(&mut self, target: &ast::Expr, value: Expr) -> Statement {
+        if let ast::Expr::Subscript(place) = target
+            && let ast::Expr::Slice(slice) = &*place.slice
+        {
+            let parts = [self.expression(&place.value), self.optional(slice.lower.as_deref()), value];
+            return Statement::Do(builtin("<splice>", parts, target.start().into()));
+        }
         let pattern = self.pattern(target);
         let value = self.matches.bound(&pattern, value, target.start().into());
         self.assignment(pattern, value)

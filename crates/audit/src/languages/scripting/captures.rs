@@ -139,6 +139,11 @@ fn captured(flow: &mut Flow, pattern: &Value, text: &Value) -> Option<Value> {
     Some(Value::holding(GROUPS, [flow.list_of(all), named]))
 }
 
+/// Any number of matches, each with its groups.
+pub(crate) fn each(flow: &mut Flow, pattern: &Value, text: &Value) -> Option<Value> {
+    Some(captured(flow, pattern, text)?.repeated())
+}
+
 pub(crate) fn call(flow: &mut Flow, path: &str, arguments: &Arguments) -> Option<Value> {
     if path != KEEP && path != OPEN {
         return None;

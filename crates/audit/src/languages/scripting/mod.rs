@@ -91,6 +91,12 @@ pub(super) fn operation(flow: &mut Flow, path: &str, arguments: &Arguments) -> O
     }
 }
 
+/// The result of a method that the language calls by itself, if the value is an object of the program's that has it.
+pub(super) fn implicit(flow: &mut Flow, object: &Value, name: &str) -> Option<Value> {
+    let method = object.class()?.member(name)?;
+    Some(flow.apply(&method.bound(object), []))
+}
+
 /// Whether a class that extends some tool surely is one: the base is a framework's, and not only named like one.
 pub(super) fn extends_tool(kind: &Rc<Kind>) -> Option<bool> {
     let sure = kind.descends_from(|path| path.ends_with("Tool"));
