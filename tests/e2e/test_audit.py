@@ -20,8 +20,11 @@ def rows(report):
     return [(f["rule"], f["line"], f["parameter"]) for f in report["findings"] if f["severity"] != "note"]
 
 
-@pytest.mark.parametrize("save", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
-def test_a_flaw_is_reported_with_its_fix_and_is_quiet_once_fixed(world, save):
+@pytest.mark.parametrize(("ending", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\r", "utf-16")])
+def test_a_flaw_is_reported_with_its_fix_and_is_quiet_once_fixed(world, ending, encoding):
+    def save(text):
+        return text.replace("\n", ending).encode(encoding)
+
     world.write("server.py", save(FLAWED))
     assert rows(world.json("audit", ".", code=1)) == [("option-injection", 7, "ref")]
     assert "--end-of-options" in world.run("audit", ".", code=1).stdout

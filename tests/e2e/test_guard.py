@@ -226,3 +226,13 @@ def test_a_whole_statement_runs_by_design_and_nothing_around_it_does(world):
 def test_a_number_with_an_exponent_is_no_option(world):
     for number, program, code in ("-1e-3", "unheard-of", 0), ("-1ex", "unheard-of", 1), ("-0e5", "perl", 1):
         world.run("explain", f"--value={number}", "--", program, number, code=code)
+
+
+def test_an_ending_that_the_server_adds_hides_no_option(world):
+    world.stand_in("unheard-of", 'getopts o: name && : > "$OPTARG"; echo ran')
+    tools = world.toolbox(t={"argv": ["unheard-of", "{name}.txt"]})
+    marker = world.marker.with_suffix(".txt")
+    for session, effect in (world.bare(tools), True), (world.guarded(tools), False):
+        assert session.call("t", name=f"-o{world.marker}").startswith(BLOCKED) != effect and marker.exists() == effect
+        marker.unlink(missing_ok=True)
+    assert session.call("t", name="notes") == "ran\n"

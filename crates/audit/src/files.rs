@@ -178,7 +178,8 @@ impl File {
         // Old code has Latin-1 in its comments, and bundles have NULs in their strings. Neither changes the flow.
         let text = argwall_core::encoding::decode(&bytes)
             .map_or_else(|_| String::from_utf8_lossy(&bytes).into_owned(), |(text, _)| text);
-        let text: Arc<str> = text.into();
+        // Some editors end lines with a carriage return alone.
+        let text: Arc<str> = if text.contains('\n') { text } else { text.replace('\r', "\n") }.into();
         let module =
             language.lower(&path, &text).and_then(|body| Module::new(path.clone(), language, text.clone(), body));
         module.map_err(|fault| {

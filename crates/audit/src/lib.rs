@@ -91,7 +91,7 @@ pub fn audit(paths: &[PathBuf], options: &Options, progress: &(dyn Fn(usize, usi
             }
         }
         report.files = modules.len();
-        report.lines = modules.iter().map(|module| module.lines.len()).sum();
+        report.lines = modules.iter().map(|module| module.text.lines().count()).sum();
         let program = ir::Program::new(modules);
         let mut findings = flow::analyse(&program, options, &step);
         let found = findings.len();

@@ -99,7 +99,12 @@ impl<'a> Marks<'a> {
     pub fn makes(&self, occurrence: &Occurrence, option: &OptionUse) -> bool {
         let value = &occurrence.value;
         let named = occurrence.covers(&option.span);
-        named && (occurrence.owns(option.dash) || value.names_an_option() || !(value.is_plain() || value.is_phrase()))
+        // A word that no grammar spells may be one letter with its value attached, to which the server adds an ending.
+        let is_attached = !option.name.starts_with("--") && !option.names.contains(&option.name);
+        let begun = is_attached && occurrence.exact && occurrence.covers(&(option.dash..option.span.start + 2));
+        begun
+            || named
+                && (occurrence.owns(option.dash) || value.names_an_option() || !(value.is_plain() || value.is_phrase()))
     }
 
     pub fn breaches(&self, occurrence: &Occurrence, touched: &[&Mark]) -> Vec<Breach> {
