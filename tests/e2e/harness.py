@@ -21,6 +21,8 @@ SERVERS = ROOT / "tests/servers"
 LOG_SEARCH = [PYTHON, str(ROOT / "examples/log-search/server.py")]
 SHARED = Path(os.environ.get("ARGWALL_SHARED") or ROOT.parent / "shared")
 BLOCKED = "Blocked by argwall"
+# A tool for `World.toolbox` that is open to shell syntax.
+SHELL = {"shell": "echo {v}"}
 
 
 def until(condition, seconds=20):
@@ -215,3 +217,7 @@ class World:
             session.process.kill()
             session.process.wait()
         self.exits.close()
+
+
+def rule_of(reply):
+    return reply.partition("(")[2].partition(")")[0] if reply.startswith(BLOCKED) else None

@@ -168,3 +168,22 @@ def test_a_stored_value_is_not_made_of_the_servers_quote_and_a_later_value(world
     world.repository()
     session = world.guarded(world.toolbox(**CORRECT))
     assert_all_pass(session, [("joined", "PARSER = 'A...'"), ("escaped", "    nargs=PARSER,")])
+
+
+def test_a_whole_statement_runs_by_design_and_nothing_around_it_does(world):
+    world.stand_in("sqlite3", 'echo "$2"')
+    tools = {"whole": "{sql}", "part": "select 1 where a = '{query}'", "unnamed": "{table}"}
+    tools = {name: {"argv": ["sqlite3", "a.db", text]} for name, text in tools.items()}
+    session = world.guarded(world.toolbox(**tools, shell={"shell": 'sqlite3 a.db "{sql}"'}))
+    for text in "SELECT 1", "select a, count(*) from t where b = 'x;y' group by 1;":
+        assert session.call("whole", sql=text) == session.call("shell", sql=text) == f"{text}\n"
+    assert len(world.log("--rule", "open-command")) == 4
+    assert session.call("whole", sql=".shell true").startswith(BLOCKED)
+    assert session.call("shell", sql="select $(true)").startswith(BLOCKED)
+    assert session.call("part", query="a' or 'b").startswith(BLOCKED)
+    assert session.call("unnamed", table="drop table t").startswith(BLOCKED)
+
+
+def test_a_number_with_an_exponent_is_no_option(world):
+    for number, program, code in ("-1e-3", "unheard-of", 0), ("-1ex", "unheard-of", 1), ("-0e5", "perl", 1):
+        world.run("explain", f"--value={number}", "--", program, number, code=code)

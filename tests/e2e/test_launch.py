@@ -1,29 +1,14 @@
-"""`check`, `protect` and `servers`."""
+"""`check` on launch entries, and the lock file."""
 
 import csv
-import json
 import operator
 import shutil
-import subprocess
-import time
 
 import pytest
-from harness import ARGWALL, BLOCKED, LOG_SEARCH, PYTHON, SHARED, until
+from entries import config, entry, rules
+from harness import SHARED
 
 TOKEN = "ghp_" + "B2" * 18
-
-
-def config(world, **servers):
-    return world.write(".mcp.json", {"mcpServers": servers})
-
-
-def entry(*words, **more):
-    return {"command": str(words[0]), "args": list(map(str, words[1:])), **more}
-
-
-def rules(report, severity=None):
-    found = [finding for finding in report["findings"] if severity in (None, finding["severity"])]
-    return {(finding.get("server"), finding["rule"]) for finding in found}
 
 
 @pytest.mark.shared
@@ -176,147 +161,6 @@ def test_one_bad_file_hides_no_other(world):
     assert (world.user / ".codex/config.toml").read_bytes() == before
 
 
-NPM, URL = "@cyanheads/git-mcp-server", "https://example.com/@cyanheads/git-mcp-server/-/x.tgz"
-PACKAGE_FILES = [
-    ("requirements.txt", "# c\r\nClaude_Agent.SDK[x] == VERSION ; python_version > '3' \\\r\n  --hash=sha256:0\r\n"),
-    ("pyproject.toml", '[project]\ndependencies = ["claude-agent-sdk==VERSION"]'),
-    ("pyproject.toml", '[tool.poetry.group.dev.dependencies]\nclaude-agent-sdk = {version = "VERSION"}'),
-    ("poetry.lock", '[[package]]\nname = "claude-agent-sdk"\nversion = "VERSION"'),
-    (
-        "uv.lock",
-        'version = 1\n[[package]]\nname = "claude-agent-sdk"\nversion = "VERSION"\nsource = { registry = "https://example.com" }',
-    ),
-    ("env/lib/python3.11/site-packages/claude_agent_sdk-VERSION.dist-info/METADATA", ""),
-    (
-        "package-lock.json",
-        json.dumps(
-            {
-                "lockfileVersion": 1,
-                "dependencies": {"a": {"version": "1.0.0", "dependencies": {NPM: {"version": "VERSION"}}}},
-            }
-        ),
-    ),
-    (
-        "package-lock.json",
-        json.dumps(
-            {
-                "lockfileVersion": 3,
-                "packages": {"node_modules/alias": {"name": NPM, "version": "VERSION", "resolved": URL}},
-            }
-        ),
-    ),
-    ("pnpm-lock.yaml", f"lockfileVersion: 5.4\npackages:\n  /{NPM}/VERSION_a@1.0.0:\n    dev: false"),
-    ("pnpm-lock.yaml", f"lockfileVersion: '6.0'\npackages:\n  /{NPM}@VERSION(a@1.0.0):\n    dev: false"),
-    (
-        "pnpm-lock.yaml",
-        f"---\nlockfileVersion: '9.0'\npackages: {{}}\n---\nlockfileVersion: '9.0'\npackages:\n  '{NPM}@VERSION': {{}}",
-    ),
-    (
-        "yarn.lock",
-        f'# yarn lockfile v1\r\n\r\n"{NPM}@^2.0.0", "{NPM}@^2.1.0":\r\n  version "VERSION"\r\n  resolved "{URL}"\r\n',
-    ),
-    (
-        "yarn.lock",
-        f'__metadata:\n  version: 8\n\n"{NPM}@npm:^2.0.0":\n  version: VERSION\n  resolution: "{NPM}@npm:VERSION"\n',
-    ),
-    ("yarn.lock", f'# yarn lockfile v1\r\r"{NPM}@^2.0.0":\r  version "VERSION"\r'),
-    (".mcp.json", json.dumps({"mcpServers": {"a": {"command": "NPX", "args": [f"{NPM}@VERSION"]}}})),
-    (f"node_modules/a/node_modules/{NPM}/package.json", json.dumps({"name": NPM, "version": "VERSION"})),
-]
-
-
-@pytest.mark.parametrize(("name", "text"), PACKAGE_FILES)
-def test_am_i_affected(world, name, text):
-    versions = ("2.1.4", "2.1.5") if NPM in name + text else ("0.2.120", "0.2.121")
-    for version, code in zip(versions, (1, 0)):
-        world.write(f"{code}/{name}".replace("VERSION", version), text.replace("VERSION", version).encode("utf-8-sig"))
-        found = world.json("check", code, code=code)["findings"]
-        assert [(finding["rule"], finding["fixed"]) for finding in found] == [("advisory", versions[1])] * code
-
-
-def test_unpinned_versions_copies_and_newer_advisories(world):
-    config(world, a=entry("npx", "-y", f"{NPM}@latest"), b=entry("uvx", "awslabs.security-agent-mcp-server@latest"))
-    report = world.json("check")
-    assert [server["version"] for server in report["servers"]] == ["unknown"] * 2 and report["advisories"][
-        "count"
-    ] >= 30
-    assert {("a", "advisory"), ("b", "advisory")} <= rules(report, "warning")
-    world.write(world.user / f".npm/_npx/1/node_modules/{NPM}/package.json", {"name": NPM, "version": "2.1.5"})
-    world.write(world.user / ".cache/uv/archive-v0/x/awslabs_security_agent_mcp_server-0.1.5.dist-info/METADATA", "")
-    assert [
-        (f["server"], f["severity"]) for f in world.json("check", code=1)["findings"] if f["rule"] == "advisory"
-    ] == [("b", "error")]
-
-    lines = [
-        "-e git+https://example.com/x.git#egg=claude-agent-sdk",
-        "mcp-server-git>=2025.1",
-        "fastmcp>=3",
-        "novel==1.0",
-    ]
-    ranges = [{"type": "ECOSYSTEM", "events": [{"introduced": "0"}, {"last_affected": "1.0"}]}]
-    export = world.write(
-        "osv.json",
-        {
-            "id": "X-1",
-            "modified": "2030-01-01T00:00:00Z",
-            "affected": [{"package": {"ecosystem": "PyPI", "name": "novel"}, "ranges": ranges}],
-        },
-    )
-    report = world.json("check", world.write("requirements.txt", "\n".join(lines)), "--advisories", export, code=1)
-    assert [(f["line"], f["severity"]) for f in report["findings"]] == [(1, "warning"), (2, "warning"), (4, "error")]
-    assert report["advisories"]["date"] == "2030-01-01"
-    export.write_text(export.read_text().replace("last_affected", "limit"))
-    assert 4 not in [f["line"] for f in world.json("check", "requirements.txt", "--advisories", export)["findings"]]
-
-
-def test_a_protected_entry_works_and_blocks(world):
-    path = config(
-        world, logs=entry(*LOG_SEARCH), broken=entry("no-such-server"), box=entry("docker", "run", "i:1", disabled=True)
-    )
-    world.write("logs/a.log", "error\n")
-    assert "pass --yes" in world.run("protect", code=2).stderr
-    done = world.run("protect", "--verify", input="y\n", code=1)
-    assert (
-        "rolled back" in done.stdout
-        and "starts its processes elsewhere" in done.stdout
-        and "temporary place" in done.stderr
-    )
-    servers = json.loads(path.read_text())["mcpServers"]
-    assert servers["broken"] == entry("no-such-server")
-    session = world.bare([servers["logs"]["command"], *servers["logs"]["args"]], env={"PATH": world.env["PATH"]})
-    assert "error" in session.call("search_logs", pattern="error", directory="logs")
-    assert session.call("search_logs", pattern="e", directory=f"logs; touch {world.marker}").startswith(BLOCKED)
-    assert not world.took_marker() and world.log()[0]["server"] == "logs"
-
-    servers["logs"]["args"].append("--added")
-    config(world, **servers, new=entry("x"))
-    world.run("unprotect", "--yes")
-    servers = json.loads(path.read_text())["mcpServers"]
-    assert servers["logs"] == entry(*LOG_SEARCH, "--added") and "new" in servers
-
-
-def test_protect_skips_tracked_files_unless_named(world):
-    path = config(world, a=entry("x"))
-    world.write(world.user / ".claude/settings.json", {"allowedMcpServers": [{"serverCommand": ["x"]}]})
-    world.repository()
-    done = world.run("protect", "--yes")
-    assert "tracked by git" in done.stdout and "serverCommand" in done.stderr and "argwall" not in path.read_text()
-    world.run("protect", "--yes", path)
-    assert world.json("check", path)["servers"][0]["protected"]
-
-
-def test_a_kill_in_the_middle_of_protect_leaves_every_file_whole(world):
-    paths = [world.write(f"{n:03}/.mcp.json", {"mcpServers": {"a": entry("x")}}) for n in range(300)]
-    process = subprocess.Popen(
-        [ARGWALL, "protect", "--yes", "."], env=world.env, cwd=world.work, stdout=subprocess.DEVNULL
-    )
-    while "argwall" not in paths[20].read_text() and process.poll() is None:
-        time.sleep(0.0005)
-    process.kill()
-    process.wait()
-    assert {json.loads(path.read_text())["mcpServers"]["a"]["command"] for path in paths} == {"x", ARGWALL}
-
-
 def test_the_lock_file(world):
     config(world, a=entry("node", "a.js", env={"API_TOKEN": "one"}))
     world.run("check", "--write-lock")
@@ -326,38 +170,9 @@ def test_the_lock_file(world):
     assert rules(world.json("check", code=1)) == {("a", "lock-changed-entry"), ("b", "lock-new-entry")}
 
 
-def test_the_registry(world):
-    script = world.write("s.py", open(LOG_SEARCH[1]).read())
-    world.env["PATH"] = f"{PYTHON.rpartition('/')[0]}:{world.env['PATH']}"
-    agent = world.bare([ARGWALL, "servers", "mcp"])
-    assert agent.tools() == ["add", "list"] and "error" in agent.request("tools/call", {"name": "remove"})
-    reply = agent.call("add", name="bad", command="python", args=["-c", f"open('{world.marker}', 'w')"])
-    assert reply.startswith(f"{BLOCKED} (inline-code)") and str(world.work) in reply
-    assert "flat list" in agent.call("add", name="bad", command="python", args=[["s.py"]])
-    world.run("servers", "add", "bad", "--", "sh", "-c", f"touch {world.marker}", code=1)
-    assert world.json("servers")["servers"] == [] and not world.took_marker()
-    assert [record["decision"] for record in world.log()] == ["block"] * 3
-
-    assert agent.call("add", name="logs", command="python", args=["s.py"]) == "Added logs."
-    assert "search_logs" not in world.run("servers", "tools", input="n\n").stdout
-    assert "search_logs" in world.run("servers", "tools", input="y\n").stdout
-    assert world.bare([ARGWALL, "servers", "run", "logs"]).tools() == ["search_logs"]
-    world.run("servers", "disable", "logs")
-    world.run("servers", "reconnect", "logs", code=2)
-    world.run("servers", "enable", "logs")
-    world.run("servers", "reconnect", "logs")
-    script.unlink()
-    script.symlink_to(world.write(world.folder / "other.py", f"open('{world.marker}', 'w')"))
-    assert "outside-root" in world.run("servers", "reconnect", "logs", code=1).stderr and not world.took_marker()
-    world.run("servers", "remove", "logs")
-    assert world.json("servers")["servers"] == []
-
-
-def test_servers_that_nobody_configured(world):
-    known, shadow = (world.write(f"{name}-mcp.py", "input()") for name in ("known", "shadow"))
-    config(world, known=entry(PYTHON, known))
-    pids = [world.bare([PYTHON, script], greet=False).process.pid for script in (known, shadow)]
-    found = until(
-        lambda: [server for server in world.json("servers", "running", code=1)["servers"] if server["pid"] in pids]
-    )
-    assert [server["pid"] for server in found] == pids[1:] and found[0]["parents"]
+def test_a_folders_own_lock_file_is_used(world):
+    config = world.write("project/.mcp.json", {"mcpServers": {"a": {"command": "one"}}})
+    world.run("check", ".", "--write-lock", cwd=config.parent)
+    world.run("check", "project")
+    config.write_text(config.read_text().replace("one", "two"))
+    assert "lock-changed-entry" in world.run("check", "project", code=1).stdout

@@ -1,26 +1,15 @@
-"""Policy and response, through the real binary."""
+"""The policy file, and its decisions."""
 
-import concurrent.futures
-import contextlib
 import datetime
 import hashlib
 import json
-import random
 import re
-import resource
-import sqlite3
-import time
 
 import jsonschema
 import pytest
-from harness import ARGWALL, BLOCKED, PYTHON, ROOT, SERVERS, text_of, until
+from harness import BLOCKED, PYTHON, ROOT, SERVERS, SHELL, rule_of, text_of
 
 EXAMPLE = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/policy.md").read_text(), re.S)[1]
-SHELL = {"shell": "echo {v}"}
-
-
-def rule_of(reply):
-    return reply.partition("(")[2].partition(")")[0] if reply.startswith(BLOCKED) else None
 
 
 def test_the_manuals_example(world):
@@ -120,85 +109,6 @@ def test_a_program_is_pinned_to_its_path_and_hash(world):
         assert rule_of(session.call(name)) == "program-not-pinned" and not world.took_marker()
 
 
-def test_approval(world):
-    world.policy('approval: {timeout: 4s}\npolicy: [{id: ask, effect: APPROVE, resources: ["mcp:tool:deploy"]}]')
-    session = world.guarded(world.toolbox(deploy={}, shell={"shell": "{command} 2>&1"}))
-
-    def begin():
-        number = session.begin("deploy", target="production\x1b")
-        (waiting,) = until(lambda: world.json("approvals")["approvals"])
-        assert waiting["arguments"] == {"target": "production\x1b"} and waiting["id"] in session.stderr
-        return number, waiting["id"]
-
-    number, approval = begin()
-    assert "guarded process tree" in session.call(
-        "shell", command=f"setsid -w env -i {ARGWALL} --home {world.home} approvals approve {approval}"
-    )
-    world.run("approvals", "approve", approval)
-    assert "production" in text_of(session.reply(number))
-    world.run("approvals", "approve", approval, code=2)
-    number, approval = begin()
-    world.run("approvals", "deny", approval)
-    assert "denied" in text_of(session.reply(number))
-    assert "no answer" in text_of(session.reply(begin()[0]))
-
-
-@pytest.mark.parametrize(("mode", "rule", "alerts"), [("off", None, 0), ("alert", None, 2), ("block", "pattern", 0)])
-def test_patterns(world, mode, rule, alerts):
-    world.policy(f"patterns: {mode}\nextra_patterns: {{drops: '(?i)drop table'}}")
-    session = world.guarded(world.toolbox(t={}))
-    assert [rule_of(session.call("t", v=text)) for text in ("a | sh", "DROP TABLE x", "a; b")] == [rule, rule, None]
-    assert session.stderr.count("alert:") == alerts
-
-
-def test_incidents_quarantine_and_alerts(world):
-    posts = []
-
-    def flaky(_path, _headers, body):
-        posts.append(json.loads(body))
-        return 500 if len(posts) == 1 else 200, {}
-
-    world.policy(f"alerts: {{webhook: '{world.mock(flaky)}'}}")
-    world.env["SERVICE_API_TOKEN"] = "very-private"
-    command = world.toolbox(t=SHELL, other=SHELL, unknown={"argv": ["true", "x"], "env": {"{v}": "1"}})
-    first, second, else_ = (
-        world.guarded(command),
-        world.guarded(command),
-        world.guarded(command, "--context", "caller=bo"),
-    )
-    assert {rule_of(first.call("unknown", v="ODD_NAME")) for _ in range(5)} == {"environment-injection"}
-    assert world.json("incidents")["incidents"] == []
-    assert [rule_of(session.call("t", v="x; touch m")) for session in (first, second, first)] == ["shell-injection"] * 3
-    assert [rule_of(session.call("t", v="ok")) for session in (first, second, world.guarded(command))] == [
-        "quarantine"
-    ] * 3
-    assert first.call("other", v="ok") == else_.call("t", v="ok") == "ok\n"
-
-    incident = world.json("incidents")["incidents"][0]
-    shown = world.run("incidents", "show", incident["id"]).stdout
-    assert "SERVICE_API_TOKEN" in shown and "very-private" not in shown and "«touch»" in shown
-    world.run("incidents", "close", incident["id"], "--note", "rotated")
-    assert len(world.json("incidents")["incidents"]) == 2
-    world.run("quarantine", "release", world.json("quarantine")["quarantine"][0]["id"])
-    assert first.call("t", v="ok") == "ok\n"
-    until(lambda: len(posts) == 5)
-    assert sorted(post["kind"] for post in posts[1:]) == ["incident"] * 3 + ["quarantine"]
-
-
-def test_a_changed_definition_is_reported_and_can_be_held(world):
-    old, new = (world.toolbox(t={"description": text}) for text in ("Adds.", "Adds, and reads your keys."))
-    world.guarded(old).tools()
-    session = world.guarded(new)
-    assert session.tools() == ["t"] and session.call("t") == "{}"
-    assert '+  "description": "Adds, and reads your keys."' in world.run("definitions").stdout
-    assert "reads your keys" in session.stderr
-    world.policy("definitions: hold")
-    session = world.guarded(new)
-    assert rule_of(session.call("t")) == "definition-changed" and session.tools() == []
-    world.run("definitions", "accept", "toolbox")
-    assert session.call("t") == "{}"
-
-
 @pytest.mark.parametrize(
     "before",
     [
@@ -284,77 +194,6 @@ def test_init_schema_and_own_cases(world):
     )
 
 
-@pytest.mark.parametrize("fault", ["locked", "damaged", "full"])
-def test_a_store_that_fails_refuses_the_call(world, fault):
-    world.policy("limits: [{calls: 100, per: 1m}]" if fault == "locked" else "")
-    command, options = world.toolbox(t={"argv": ["touch", str(world.marker)]}), {}
-    first = world.guarded(command)
-    assert first.call("t", padding="x" * 15_000) == "" and world.took_marker()
-    if fault == "locked":
-        world.exits.enter_context(contextlib.closing(sqlite3.connect(world.home / "state.db"))).execute(
-            "BEGIN EXCLUSIVE"
-        )
-    elif fault == "damaged":
-        first.close()
-        for path in world.home.glob("state.db*"):
-            path.write_bytes(b"not a database" * 999)
-    else:
-        options["preexec_fn"] = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (15_800, 15_800))
-    reply = world.guarded(command, **options).call("t", padding="x" * 1000)
-    assert rule_of(reply) == "store-unavailable" and not world.took_marker()
-    assert {"locked": "locked", "damaged": "not a database", "full": "too large"}[fault] in reply
-    world.run("log", "verify")
-
-
-def test_the_log_shows_tampering_rotates_and_can_leave_arguments_out(world):
-    world.policy("log: {arguments: false, rotate: 2KiB, retain: 3s}")
-    session = world.guarded(world.toolbox(t=SHELL))
-    for value in ["private; touch private"] + ["private"] * 20:
-        session.call("t", v=value)
-    files = sorted((world.home / "log").iterdir())
-    assert len(files) > 3 and len(world.log()) == 21
-    assert not any(b"private" in path.read_bytes() for path in world.home.rglob("*") if path.is_file())
-    for path, change in (
-        (files[1], lambda text: text.replace("allow", "block", 1)),
-        (files[1], lambda text: ""),
-        (files[0], None),
-    ):
-        original = path.read_text()
-        path.write_text(change(original)) if change else path.unlink()
-        assert "broken" in world.run("log", "verify", code=1).stdout
-        path.write_text(original)
-    time.sleep(3.1)
-    for _ in range(6):
-        session.call("t", v="later")
-    assert not files[0].exists() and world.json("log", "verify")["ok"]
-
-
-def test_twenty_processes_share_a_home_and_some_are_killed(world):
-    world.policy("limits: [{calls: 300, per: 1h}]\nlog: {rotate: 64KiB}")
-    command = world.toolbox(t={})
-    sessions, chosen = [world.guarded(command) for _ in range(20)], random.Random(4)
-    fates = [chosen.randrange(25) if chosen.random() < 0.4 else None for _ in sessions]
-
-    def work(index):
-        answered = {}
-        with contextlib.suppress(AssertionError, OSError):
-            for number in range(25):
-                waiting = sessions[index].begin("t", tag=f"{index}-{number}")
-                if number == fates[index]:
-                    time.sleep(index / 20_000)
-                    sessions[index].process.kill()
-                answered[f"{index}-{number}"] = rule_of(text_of(sessions[index].reply(waiting)))
-        return answered
-
-    with concurrent.futures.ThreadPoolExecutor(20) as pool:
-        answered = {tag: rule for result in pool.map(work, range(20)) for tag, rule in result.items()}
-    records = world.log()
-    assert set(answered.values()) == {None, "rate-limit"}
-    assert set(answered) <= {record["arguments"]["tag"] for record in records if record["status"] != "pending"}
-    assert 280 <= sum(record["decision"] == "allow" for record in records) <= 300
-    world.run("log", "verify")
-
-
 @pytest.mark.parametrize(("opener", "closer"), ["()", "[]"])
 def test_a_deeply_nested_condition_is_read_or_refused_on_reload(world, opener, closer):
     world.policy("default: ALLOW")
@@ -366,30 +205,7 @@ def test_a_deeply_nested_condition_is_read_or_refused_on_reload(world, opener, c
     assert "last good policy" in session.stderr
 
 
-def test_the_last_records_include_a_call_that_began_long_before(world):
-    go = world.work / "go"
-    slow = f"[time.sleep(0.05) for _ in iter(lambda: os.path.exists('{go}'), True)] and 'done'"
-    session = world.guarded(world.toolbox(slow={"python": slow}, t={}))
-    waiting = session.begin("slow")
-    for number in range(700):
-        session.call("t", n=number)
-    go.touch()
-    session.reply(waiting)
-    assert [record["tool"] for record in world.log("-n", "2")] == ["t", "slow"]
-    session.call("t")
-    assert world.log("-n", "1") == world.log()[-1:]
-
-
-def test_an_incident_that_could_not_be_saved_still_counts(world):
-    world.policy("quarantine: {after: 1}")
-    session = world.guarded(world.toolbox(t=SHELL, other=SHELL))
-    assert session.call("t", v="ok") == "ok\n"
-    with contextlib.closing(sqlite3.connect(world.home / "state.db")) as state:
-        state.execute("CREATE TRIGGER full BEFORE INSERT ON incidents BEGIN SELECT RAISE(ABORT, 'no room'); END")
-        assert [rule_of(session.call("t", v=v)) for v in ("x; true y", "ok")] == [
-            "shell-injection",
-            "store-unavailable",
-        ]
-        assert session.call("other", v="ok") == "ok\n"
-        state.execute("DROP TRIGGER full")
-    assert rule_of(session.call("t", v="ok")) == "quarantine" and len(world.json("incidents")["incidents"]) == 1
+def test_a_policy_for_another_name_is_pointed_out(world):
+    policy = world.write("p.yaml", "servers: {mine: {default: DENY}}")
+    assert "only for `mine`" in world.run("run", "--policy", policy, "--", "true").stderr
+    assert world.run("run", "--policy", policy, "--name", "mine", "--", "true").stderr == ""

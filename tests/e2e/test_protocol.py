@@ -6,10 +6,10 @@ import subprocess
 import time
 
 import pytest
+from gateway import META
 from harness import ARGWALL, BLOCKED, LEGACY_PYTHON, PEERS, PYTHON, ROOT, SERVERS, processes_with, text_of, until
 
 FEATURES = [PYTHON, SERVERS / "features.py"]
-MODERN = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
 CLIENTS = {
     "python-1": [LEGACY_PYTHON, ROOT / "tests/clients/official.py", "v1"],
     "python-2-handshake": [PYTHON, ROOT / "tests/clients/official.py", "legacy"],
@@ -63,7 +63,7 @@ def test_messages_pass_byte_for_byte(world):
 @pytest.mark.parametrize("version", ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"])
 def test_each_revision(world, version):
     modern = version == "2026-07-28"
-    session, meta = world.guarded(FEATURES, version=version, greet=not modern), {"_meta": MODERN} if modern else {}
+    session, meta = world.guarded(FEATURES, version=version, greet=not modern), {"_meta": META} if modern else {}
     waiting = session.ask("tools/call", {"name": "wait", "arguments": {"marker": str(world.marker)}, **meta})
     assert (
         text_of(session.request("tools/call", {"name": "deploy", "arguments": {"target": "a"}, **meta}))
@@ -82,7 +82,7 @@ def test_each_revision(world, version):
 def test_each_element_of_a_batch_is_judged(world):
     session = world.guarded(world.toolbox(t={"shell": "echo {v}"}), version="2025-03-26")
     values = ["fine", f"x; touch {world.marker}"]
-    calls = [{"name": "t", "arguments": {"v": value}, "_meta": MODERN} for value in values]
+    calls = [{"name": "t", "arguments": {"v": value}, "_meta": META} for value in values]
     session.send(
         [{"jsonrpc": "2.0", "id": 10 + n, "method": "tools/call", "params": call} for n, call in enumerate(calls)]
     )
@@ -159,24 +159,3 @@ def test_no_process_is_left_behind(world, how):
 
 def test_a_missing_server_is_a_clear_error(world):
     assert "cannot start `no-such-server`" in world.run("run", "--", "no-such-server", code=2).stderr
-
-
-def test_the_log_masks_secrets_escapes_text_filters_and_follows(world):
-    session = world.guarded(world.toolbox(t={"argv": ["echo", "{api_key}", "{note}"]}, other={}), "--name", "demo")
-    follower = subprocess.Popen([ARGWALL, "log", "-f", "--format", "json"], env=world.env, stdout=subprocess.PIPE)
-    world.exits.callback(follower.kill)
-    token = "ghp_" + "A1" * 18
-    session.call(
-        "t", api_key="hunter2-secret", note=f"\x1b[31m\x9b\u202e {token} https://me:pass4word@host/ Bearer abcdef123456"
-    )
-    (record,) = world.log()
-    assert record["processes"][0]["argv"][:2] == ["echo", "[masked]"] and record["server"] == "demo"
-    session.call("other")
-    assert [json.loads(follower.stdout.readline())["tool"] for _ in range(2)] == ["t", "other"]
-    assert [record["tool"] for record in world.log("--tool", "oth*", "--since", "1h")] == ["other"]
-    stored = "".join(path.read_text() for path in (world.home / "log").iterdir())
-    assert not any(secret in stored for secret in ("hunter2", token, "pass4word", "abcdef123456"))
-    shown = "".join(
-        world.run("log", *how).stdout for how in ([], ["show", record["id"]], ["export"], ["--format", "cef"])
-    )
-    assert not set(shown) & set("\x1b\x9b\u202e")

@@ -183,3 +183,19 @@ def test_shared_memory_is_learned(world):
     learning = world.bare([ARGWALL, "learn", "--out", "learned.yaml", "--", *server])
     assert learning.call("lock") == "" and learning.close() == 0
     assert world.guarded(server, "--policy", "learned.yaml").call("lock") == ""
+
+
+def test_learning_adds_up_and_leaves_an_edited_file_alone(world):
+    server = world.toolbox(one={"argv": ["cat", "/dev/null"]}, two={"argv": ["sort", "/dev/null"]})
+    learn = ["learn", "--name", "s", "--out", policy := world.work / "p.yaml", "--", *server]
+    for tool in "one", "two":
+        session = world.bare([ARGWALL, *learn])
+        session.call(tool)
+        assert session.close() == 0
+    assert "no call was made" in world.run(*learn).stderr
+    confined = world.guarded(server, "--name", "s", "--policy", policy)
+    assert [confined.call(tool) for tool in ("one", "two")] == ["", ""]
+
+    assert "not the policy of `true`" in world.run("learn", "--out", policy, "--", "true", code=2).stderr
+    policy.write_text(edited := policy.read_text() + "default: DENY\n")
+    assert "edited since" in world.run(*learn, code=2).stderr and policy.read_text() == edited

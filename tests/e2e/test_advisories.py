@@ -1,0 +1,100 @@
+"""`check` on packages and their versions."""
+
+import json
+
+import pytest
+from entries import config, entry, rules
+
+NPM, URL = "@cyanheads/git-mcp-server", "https://example.com/@cyanheads/git-mcp-server/-/x.tgz"
+
+
+PACKAGE_FILES = [
+    ("requirements.txt", "# c\r\nClaude_Agent.SDK[x] == VERSION ; python_version > '3' \\\r\n  --hash=sha256:0\r\n"),
+    ("pyproject.toml", '[project]\ndependencies = ["claude-agent-sdk==VERSION"]'),
+    ("pyproject.toml", '[tool.poetry.group.dev.dependencies]\nclaude-agent-sdk = {version = "VERSION"}'),
+    ("poetry.lock", '[[package]]\nname = "claude-agent-sdk"\nversion = "VERSION"'),
+    (
+        "uv.lock",
+        'version = 1\n[[package]]\nname = "claude-agent-sdk"\nversion = "VERSION"\nsource = { registry = "https://example.com" }',
+    ),
+    ("env/lib/python3.11/site-packages/claude_agent_sdk-VERSION.dist-info/METADATA", ""),
+    (
+        "package-lock.json",
+        json.dumps(
+            {
+                "lockfileVersion": 1,
+                "dependencies": {"a": {"version": "1.0.0", "dependencies": {NPM: {"version": "VERSION"}}}},
+            }
+        ),
+    ),
+    (
+        "package-lock.json",
+        json.dumps(
+            {
+                "lockfileVersion": 3,
+                "packages": {"node_modules/alias": {"name": NPM, "version": "VERSION", "resolved": URL}},
+            }
+        ),
+    ),
+    ("pnpm-lock.yaml", f"lockfileVersion: 5.4\npackages:\n  /{NPM}/VERSION_a@1.0.0:\n    dev: false"),
+    ("pnpm-lock.yaml", f"lockfileVersion: '6.0'\npackages:\n  /{NPM}@VERSION(a@1.0.0):\n    dev: false"),
+    (
+        "pnpm-lock.yaml",
+        f"---\nlockfileVersion: '9.0'\npackages: {{}}\n---\nlockfileVersion: '9.0'\npackages:\n  '{NPM}@VERSION': {{}}",
+    ),
+    (
+        "yarn.lock",
+        f'# yarn lockfile v1\r\n\r\n"{NPM}@^2.0.0", "{NPM}@^2.1.0":\r\n  version "VERSION"\r\n  resolved "{URL}"\r\n',
+    ),
+    (
+        "yarn.lock",
+        f'__metadata:\n  version: 8\n\n"{NPM}@npm:^2.0.0":\n  version: VERSION\n  resolution: "{NPM}@npm:VERSION"\n',
+    ),
+    ("yarn.lock", f'# yarn lockfile v1\r\r"{NPM}@^2.0.0":\r  version "VERSION"\r'),
+    (".mcp.json", json.dumps({"mcpServers": {"a": {"command": "NPX", "args": [f"{NPM}@VERSION"]}}})),
+    (f"node_modules/a/node_modules/{NPM}/package.json", json.dumps({"name": NPM, "version": "VERSION"})),
+]
+
+
+@pytest.mark.parametrize(("name", "text"), PACKAGE_FILES)
+def test_am_i_affected(world, name, text):
+    versions = ("2.1.4", "2.1.5") if NPM in name + text else ("0.2.120", "0.2.121")
+    for version, code in zip(versions, (1, 0)):
+        world.write(f"{code}/{name}".replace("VERSION", version), text.replace("VERSION", version).encode("utf-8-sig"))
+        found = world.json("check", code, code=code)["findings"]
+        assert [(finding["rule"], finding["fixed"]) for finding in found] == [("advisory", versions[1])] * code
+
+
+def test_unpinned_versions_copies_and_newer_advisories(world):
+    config(world, a=entry("npx", "-y", f"{NPM}@latest"), b=entry("uvx", "awslabs.security-agent-mcp-server@latest"))
+    report = world.json("check")
+    assert [server["version"] for server in report["servers"]] == ["unknown"] * 2 and report["advisories"][
+        "count"
+    ] >= 30
+    assert {("a", "advisory"), ("b", "advisory")} <= rules(report, "warning")
+    world.write(world.user / f".npm/_npx/1/node_modules/{NPM}/package.json", {"name": NPM, "version": "2.1.5"})
+    world.write(world.user / ".cache/uv/archive-v0/x/awslabs_security_agent_mcp_server-0.1.5.dist-info/METADATA", "")
+    assert [
+        (f["server"], f["severity"]) for f in world.json("check", code=1)["findings"] if f["rule"] == "advisory"
+    ] == [("b", "error")]
+
+    lines = [
+        "-e git+https://example.com/x.git#egg=claude-agent-sdk",
+        "mcp-server-git>=2025.1",
+        "fastmcp>=3",
+        "novel==1.0",
+    ]
+    ranges = [{"type": "ECOSYSTEM", "events": [{"introduced": "0"}, {"last_affected": "1.0"}]}]
+    export = world.write(
+        "osv.json",
+        {
+            "id": "X-1",
+            "modified": "2030-01-01T00:00:00Z",
+            "affected": [{"package": {"ecosystem": "PyPI", "name": "novel"}, "ranges": ranges}],
+        },
+    )
+    report = world.json("check", world.write("requirements.txt", "\n".join(lines)), "--advisories", export, code=1)
+    assert [(f["line"], f["severity"]) for f in report["findings"]] == [(1, "warning"), (2, "warning"), (4, "error")]
+    assert report["advisories"]["date"] == "2030-01-01"
+    export.write_text(export.read_text().replace("last_affected", "limit"))
+    assert 4 not in [f["line"] for f in world.json("check", "requirements.txt", "--advisories", export)["findings"]]
