@@ -98,6 +98,8 @@ pub(crate) struct Flow<'a> {
     scopes: FxHashMap<ModuleId, Rc<Scope>>,
     prototypes: FxHashMap<*const Kind, Value>,
     methods: FxHashMap<Rc<str>, Vec<Value>>,
+    /// The modules that read requests, or have a handler which starts a process. `None` in a library.
+    servers: Option<FxHashSet<ModuleId>>,
     handlers: VecDeque<sources::Handler>,
     likely: VecDeque<sources::Handler>,
     /// Functions that have been defined. Those that nothing calls are looked into as well, for they may register tools.
@@ -136,6 +138,7 @@ pub(crate) fn analyse(program: &Program, options: &Options, step: &dyn Fn(usize)
         scopes: FxHashMap::default(),
         prototypes: FxHashMap::default(),
         methods: FxHashMap::default(),
+        servers: None,
         handlers: VecDeque::new(),
         likely: VecDeque::new(),
         defined: VecDeque::new(),
@@ -150,9 +153,8 @@ pub(crate) fn analyse(program: &Program, options: &Options, step: &dyn Fn(usize)
         step(0);
     }
     let public = flow.explore();
-    let has_handlers = !(flow.handlers.is_empty() && flow.likely.is_empty());
-    let servers = flow.serve();
-    flow.lend(public, has_handlers.then_some(&servers));
+    flow.serve();
+    flow.lend(public);
     flow.verdicts.finish()
 }
 

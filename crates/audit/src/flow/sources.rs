@@ -3,10 +3,9 @@
 use super::{Arguments, CLASS, Closure, Flow, LIBRARY, Quoting, Reach, SERVING, Shape, Source, Taint, Value};
 use crate::{
     admits::Admits,
-    ir::{CONSTRUCTOR, Function, ModuleId, Site, Takes},
+    ir::{CONSTRUCTOR, Function, Site, Takes},
 };
 use argwall_core::{Finding, Severity, display::brief};
-use rustc_hash::FxHashSet;
 use std::{rc::Rc, sync::Arc};
 
 const TYPE_STEPS: usize = 5_000;
@@ -43,6 +42,12 @@ impl Flow<'_> {
             shape: Shape::Any,
             trail: None,
         })
+    }
+
+    /// The requests that a server reads for itself, which it can do with no function that is a handler.
+    pub fn requests(&mut self, site: Site, tool: &str) -> Value {
+        self.servers.get_or_insert_default().insert(site.module);
+        self.source(site, tool, "request", Reach::Handler)
     }
 
     /// The name of the function that is being run as an entry point, for a source that is read inside it.
@@ -136,9 +141,8 @@ impl Flow<'_> {
         arguments
     }
 
-    /// Runs every handler. Gives the modules that have one which starts a process.
-    pub(super) fn serve(&mut self) -> FxHashSet<ModuleId> {
-        let mut servers = FxHashSet::default();
+    /// Runs every handler.
+    pub(super) fn serve(&mut self) {
         while let Some(Handler { closure, tool, arguments }) = self.handlers.pop_front().or_else(|| self.next_likely())
         {
             let name = arguments.values().find_map(Value::taint).cloned();
@@ -146,7 +150,7 @@ impl Flow<'_> {
             (self.serving, self.dispatching) = (true, name);
             self.run(&closure, &tool, &arguments, SERVING);
             (self.serving, self.dispatching) = (false, None);
-            servers.extend((self.started > started).then_some(closure.scope.module));
+            self.servers.get_or_insert_default().extend((self.started > started).then_some(closure.scope.module));
             if self.cut_short {
                 let message =
                     format!("`{}` is too large to follow to its end, so findings in it may be missing", brief(&tool));
@@ -154,7 +158,6 @@ impl Flow<'_> {
                 self.verdicts.report(site, None, Finding::new("analysis-limit", Severity::Note, message));
             }
         }
-        servers
     }
 
     fn next_likely(&mut self) -> Option<Handler> {
@@ -168,7 +171,7 @@ impl Flow<'_> {
     ///
     /// With no handlers the code is a library, and all count. Otherwise only those do that the program itself has no
     /// use for, outside the modules that are servers.
-    pub(super) fn lend(&mut self, public: Vec<Rc<Closure>>, servers: Option<&FxHashSet<ModuleId>>) {
+    pub(super) fn lend(&mut self, public: Vec<Rc<Closure>>) {
         let constructor_of = |flow: &Self, closure: &Closure| match closure.scope.get(CLASS) {
             Some(Value::Class(kind)) if closure.function.receiver.is_some() => match kind.member(CONSTRUCTOR) {
                 Some(Value::Function(constructor)) => Some((kind, flow.unwrapped(&constructor))),
@@ -184,7 +187,7 @@ impl Flow<'_> {
         let is_open = |closure: &Rc<Closure>| {
             let constructed =
                 constructor_of(self, closure).is_some_and(|(_, constructor)| is_used(&constructor.function));
-            servers.is_none_or(|servers| {
+            self.servers.as_ref().is_none_or(|servers| {
                 !(servers.contains(&closure.scope.module)
                     || is_used(&closure.function)
                     || constructed

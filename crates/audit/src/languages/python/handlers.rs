@@ -287,7 +287,9 @@ pub(super) fn method(flow: &mut Flow, receiver: &Value, name: &str, arguments: &
 }
 
 /// The standard input of a server that speaks MCP with no SDK.
-pub(super) fn external(flow: &Flow, path: &str) -> Option<Value> {
-    let speaks = path == "sys.stdin" && flow.program.module(flow.site.module).text.contains(TOOLS_CALL);
-    speaks.then(|| flow.source(flow.site, DISPATCHER, "request", Reach::Handler))
+pub(super) fn external(flow: &mut Flow, path: &str) -> Option<Value> {
+    let text = &flow.program.module(flow.site.module).text;
+    let at = (path == "sys.stdin" && text.contains(TOOLS_CALL)).then(|| text.find(path))?;
+    let site = Site { at: at.and_then(|at| at.try_into().ok()).unwrap_or(flow.site.at), ..flow.site };
+    Some(flow.requests(site, DISPATCHER))
 }
