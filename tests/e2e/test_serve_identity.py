@@ -9,8 +9,8 @@ import time
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
-from gateway import CALLERS, KEYS, MODERN, Gateway, certificate
-from harness import ARGWALL, BLOCKED, text_of
+from gateway import CALLERS, KEYS, MODERN, Gateway, certificate, events, messages
+from harness import ARGWALL, BLOCKED, PYTHON, SERVERS, text_of
 
 PING = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-11-25"}}
 
@@ -116,6 +116,23 @@ def test_oidc(world):
     old = issuer.token()
     issuer.rotate("two", ec.generate_private_key(ec.SECP256R1()), "ES256")
     assert (status(gateway, key=issuer.token()), status(gateway, key=old)) == (200, 401)
+
+
+def test_nobody_listens_beyond_their_token(world):
+    issuer = Issuer(world)
+    issuer.rotate("one", ec.generate_private_key(ec.SECP256R1()), "ES256")
+    servers = {"s": world.toolbox(t={}), "modern": [PYTHON, SERVERS / "features.py"]}
+    gateway = Gateway(world, servers, oidc={"issuer": issuer.url, "audience": "argwall"})
+    client, modern = gateway.client(key=issuer.token()), gateway.client("modern", issuer.token(), version=MODERN)
+    assert "result" in messages(modern.ask("server/discover", {}))[-1]
+
+    # Ten seconds of the leeway are left.
+    modern.key = issuer.token(exp=int(time.time()) - 20)
+    standing = gateway.http("GET", "/mcp/s", key=modern.key, **client.headers)
+    listening = modern.ask("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
+    assert (standing.status, listening.status) == (200, 200)
+    assert list(events(standing)) == [] and len(list(events(listening))) == 1
+    assert status(gateway, key=modern.key) == 401 and client.call("t") == "{}"
 
 
 def test_tls_with_a_renewed_certificate(world):

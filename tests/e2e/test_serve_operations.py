@@ -97,6 +97,32 @@ def test_slow_and_many_clients(world):
     assert client.call("t") == "{}"
 
 
+def test_large_requests_share_a_limit_that_spares_small_ones(world):
+    gateway = Gateway(
+        world, {"s": world.toolbox(t={"python": "'done'"})}, limits={"body": "1MiB", "slow_client": "10m"}
+    )
+    client, call = gateway.client(), {"name": "t", "arguments": {"text": "a" * 1_000_000}}
+
+    def status():
+        return client.ask("tools/call", call).status
+
+    headers = {
+        "authorization": f"Bearer {KEYS['ann']}",
+        "content-type": "application/json",
+        "content-length": "1000001",
+    }
+    unfinished = []
+    while status() == 200:
+        assert len(unfinished) < 40
+        unfinished.append(gateway.connection("127.0.0.1", gateway.port))
+        unfinished[-1].request("POST", "/mcp/s", b" " * 1_000_000, headers)
+    assert len(unfinished) >= 8 and status() == 503
+    assert client.call("t") == "done"
+    for connection in unfinished:
+        connection.close()
+    until(lambda: status() == 200)
+
+
 def test_the_policy_follows_a_swapped_symlink(world):
     for name, default in ("one", "ALLOW"), ("two", "DENY "):
         os.utime(world.write(f"{name}/policy.yaml", f"default: {default}"), (1, 1))

@@ -2,7 +2,8 @@
 
 use super::{
     Gateway,
-    listener::{Request, read_request},
+    identity::Identity,
+    listener::Request,
     pool::{Instance, Running, Unstarted},
     response::{Inlet, KEEP_ALIVE, Refusal, Response, channel, empty, whole},
     service::Service,
@@ -25,6 +26,7 @@ use hyper::{
 };
 use serde_json::json;
 use std::sync::Arc;
+use tokio::time::Instant;
 
 /// A larger body is read on another thread, so that other clients do not wait for it.
 const SMALL_BODY: usize = 32 << 10;
@@ -38,6 +40,7 @@ struct Post<'a> {
     gateway: &'a Gateway,
     service: &'a Arc<Service>,
     caller: Arc<Caller>,
+    expires: Option<Instant>,
     headers: HeaderMap,
 }
 
@@ -97,7 +100,7 @@ fn status_of(code: Option<i64>, method: &str) -> StatusCode {
 pub(super) async fn answer(
     gateway: &Gateway,
     service: &Arc<Service>,
-    caller: Arc<Caller>,
+    Identity { caller, expires, .. }: Identity,
     request: Request,
 ) -> Result<Response, Refusal> {
     let (head, body) = request.into_parts();
@@ -111,12 +114,12 @@ pub(super) async fn answer(
             "`Accept` must list application/json and text/event-stream",
         )),
         Method::POST => {
-            let body = read_request(body, gateway.limits.body.0, gateway.limits.slow_client).await?;
-            Post { gateway, service, caller, headers: head.headers }.answer(body).await
+            let (body, _share) = gateway.bodies.read(body).await?;
+            Post { gateway, service, caller, expires, headers: head.headers }.answer(body).await
         }
         Method::GET if head.headers.contains_key(SESSION) => {
             gateway.admit_work()?;
-            Ok(session()?.mailbox.open().into_stream(Vec::new()))
+            Ok(session()?.mailbox.open().into_stream(Vec::new(), expires))
         }
         Method::DELETE if head.headers.contains_key(SESSION) => {
             gateway.sessions.end(&session()?.id);
@@ -313,7 +316,9 @@ impl Post<'_> {
                 Err(_) if !streams => {}
                 next => {
                     early.extend(next.ok().flatten());
-                    return inlet.into_stream(early);
+                    // A call runs to its end, but nobody goes on listening after their token has expired.
+                    let listens = modern_method == Some("subscriptions/listen");
+                    return inlet.into_stream(early, self.expires.filter(|_| listens));
                 }
             }
         }

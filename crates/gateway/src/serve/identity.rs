@@ -6,6 +6,7 @@ use argwall_core::display::brief;
 use argwall_policy::{Caller, alerts::tell};
 use hyper::{HeaderMap, header::AUTHORIZATION};
 use std::{collections::HashMap, sync::Arc};
+use tokio::time::Instant;
 
 const ANONYMOUS: &str = "anonymous";
 
@@ -14,6 +15,7 @@ pub(super) struct Identity {
     pub caller: Arc<Caller>,
     servers: Option<Arc<[String]>>,
     pub is_anonymous: bool,
+    pub expires: Option<Instant>,
 }
 
 pub(super) enum Unknown {
@@ -39,7 +41,7 @@ pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
 
 impl Identity {
     fn of(caller: Caller) -> Self {
-        Self { caller: Arc::new(caller), servers: None, is_anonymous: false }
+        Self { caller: Arc::new(caller), servers: None, is_anonymous: false, expires: None }
     }
 
     pub fn may_use(&self, server: &str) -> bool {
@@ -88,14 +90,15 @@ impl Identities {
             return Ok(identity.clone());
         }
         let oidc = self.oidc.as_ref().filter(|_| token.contains('.'));
-        let mut caller = oidc.ok_or(Unknown::Invalid("the key is not known".to_owned()))?.caller(token).await?;
-        let known = self.by_name.get(&caller.id);
+        let (mut caller, lasts) =
+            oidc.ok_or(Unknown::Invalid("the key is not known".to_owned()))?.caller(token).await?;
+        let (known, expires) = (self.by_name.get(&caller.id), Some(Instant::now() + lasts));
         if caller.id == ANONYMOUS || known.is_some_and(|(_, has_key)| *has_key) {
             return Err(Unknown::Invalid("the token names a caller who signs in another way".to_owned()));
         }
-        let Some((known, _)) = known else { return Ok(Identity::of(caller)) };
+        let Some((known, _)) = known else { return Ok(Identity { expires, ..Identity::of(caller) }) };
         caller.roles.extend(known.caller.roles.iter().cloned());
         caller.context.extend(known.caller.context.clone());
-        Ok(Identity { servers: known.servers.clone(), ..Identity::of(caller) })
+        Ok(Identity { servers: known.servers.clone(), expires, ..Identity::of(caller) })
     }
 }

@@ -2,17 +2,12 @@
 
 use super::{
     config::{Limits, Tls},
-    response::{Refusal, Response},
+    response::Response,
 };
 use crate::{Error, Result, http, lock};
 use argwall_policy::alerts::tell;
 use argwall_store::files::{LARGEST_SETTINGS, read_text};
-use bytes::Buf;
-use http_body_util::BodyExt;
-use hyper::{
-    StatusCode,
-    body::{Body, Incoming},
-};
+use hyper::body::Incoming;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use std::{
@@ -29,13 +24,11 @@ use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::{TcpListener, TcpStream},
     sync::{Semaphore, watch},
-    time::{Instant, Sleep, timeout},
+    time::{Sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
 
 const LARGEST_HEAD: usize = 64 << 10;
-/// A body may take `slow_client`, and as much longer as it needs at this rate.
-const SLOWEST_BYTES_A_SECOND: f64 = 16_384.0;
 const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nretry-after: 2\r\ncontent-length: 55\r\n\r\nBlocked by argwall: the limit on connections is reached";
 
 pub(crate) type Request = hyper::Request<Incoming>;
@@ -128,31 +121,6 @@ impl AsyncWrite for Impatient {
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_shutdown(context)
-    }
-}
-
-pub(crate) async fn read_request(
-    mut body: Incoming,
-    largest: u64,
-    patience: Duration,
-) -> std::result::Result<Vec<u8>, Refusal> {
-    let (mut bytes, began) = (Vec::new(), Instant::now());
-    loop {
-        if bytes.len() as u64 + body.size_hint().lower() > largest {
-            // Closing with the body unread would reset the connection before the client has read why.
-            tokio::spawn(timeout(Duration::from_secs(2), async move { while let Some(Ok(_)) = body.frame().await {} }));
-            let cause = format!("the request is larger than the limit of {largest} bytes");
-            return Err(Refusal::invalid(StatusCode::PAYLOAD_TOO_LARGE, cause));
-        } else if body.is_end_stream() {
-            return Ok(bytes);
-        }
-        let deadline = began + patience + Duration::from_secs_f64(bytes.len() as f64 / SLOWEST_BYTES_A_SECOND);
-        match tokio::time::timeout_at(deadline.min(Instant::now() + patience), body.frame()).await {
-            Ok(Some(Ok(frame))) => bytes.extend_from_slice(frame.data_ref().map(Buf::chunk).unwrap_or_default()),
-            Ok(Some(Err(_))) => return Err(Refusal::invalid(StatusCode::BAD_REQUEST, "the request was cut off")),
-            Ok(None) => return Ok(bytes),
-            Err(_) => return Err(Refusal::invalid(StatusCode::REQUEST_TIMEOUT, "the request came too slowly")),
-        }
     }
 }
 

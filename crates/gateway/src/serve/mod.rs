@@ -3,6 +3,7 @@
 //! A request passes [`routes`] for its identity and [`endpoint`] for the protocol. The [`pool`] finds its server, whose
 //! [`switchboard`] puts it on the same relay that `argwall run` uses.
 
+mod bodies;
 mod config;
 mod endpoint;
 mod identity;
@@ -48,6 +49,7 @@ struct Gateway {
     url: Option<String>,
     scheme: &'static str,
     limits: Limits,
+    bodies: bodies::Bodies,
     pool: Arc<pool::Pool>,
     sessions: sessions::Sessions,
     console: Arc<Console>,
@@ -89,6 +91,7 @@ impl Gateway {
             url: url.map(|url| url.as_str().trim_end_matches('/').to_owned()),
             scheme: if config.tls.is_some() { "https" } else { "http" },
             limits: config.limits,
+            bodies: bodies::Bodies::new(config.limits),
             pool: pool::Pool::new(config.limits),
             sessions: Default::default(),
             console: Console::new(store.clone()),

@@ -18,6 +18,8 @@ const USABLE: Duration = Duration::from_secs(3600);
 /// Tokens with unknown keys cannot make argwall ask the issuer more often than this.
 const PAUSE: Duration = Duration::from_secs(2);
 const CLOCK_SKEW_SECONDS: u64 = 30;
+/// A later expiry is taken for this, so that it fits a clock.
+const LONGEST_SECONDS: u64 = 365 * 24 * 3600;
 
 pub(super) struct Oidc {
     pub settings: config::Oidc,
@@ -37,6 +39,11 @@ struct Keys {
 fn trusted_url(text: &str) -> std::result::Result<Url, String> {
     let url = Some(http::parse_url(text)?).filter(|url| url.scheme() == "https" || http::is_loopback(url));
     url.ok_or_else(|| "it must be `https://`, or on loopback".to_owned())
+}
+
+fn remaining(claims: &Json) -> Duration {
+    let end = (claims["exp"].as_f64().unwrap_or_default() as u64).saturating_add(CLOCK_SKEW_SECONDS + 1);
+    Duration::from_secs(end.saturating_sub(jsonwebtoken::get_current_timestamp()).min(LONGEST_SECONDS))
 }
 
 /// A claim by its name, or by a path of names with dots between them.
@@ -122,7 +129,8 @@ impl Oidc {
         held(USABLE).ok_or_else(|| Unknown::Unavailable(format!("the issuer's keys cannot be had: {failure}")))
     }
 
-    pub async fn caller(&self, token: &str) -> std::result::Result<Caller, Unknown> {
+    /// Whom a token names, and how much longer it is valid.
+    pub async fn caller(&self, token: &str) -> std::result::Result<(Caller, Duration), Unknown> {
         let invalid = |why: &str| Unknown::Invalid(why.to_owned());
         let header =
             jsonwebtoken::decode_header(token).map_err(|_| invalid("it is neither a known key nor a signed token"))?;
@@ -140,7 +148,10 @@ impl Oidc {
             keys.named(header.kid.as_deref()).filter(|(jwk, _)| jwk.get("alg").is_none_or(|own| *own == algorithm))
         {
             why = match jsonwebtoken::decode::<Json>(token, key, &validation).map_err(|error| error.into_kind()) {
-                Ok(token) => return self.named(&token.claims).ok_or_else(|| invalid("the token names no caller")),
+                Ok(token) => {
+                    let caller = self.named(&token.claims).ok_or_else(|| invalid("the token names no caller"))?;
+                    return Ok((caller, remaining(&token.claims)));
+                }
                 Err(ErrorKind::ExpiredSignature) => "the token has expired",
                 Err(ErrorKind::ImmatureSignature) => "the token is not valid yet",
                 Err(ErrorKind::InvalidAudience) => "the token is for another audience",

@@ -22,7 +22,10 @@ use std::{
     task::{Context, Poll},
     time::Duration,
 };
-use tokio::sync::mpsc;
+use tokio::{
+    sync::mpsc,
+    time::{Instant, Sleep, sleep_until},
+};
 
 /// A quiet stream gets a comment this often, so that proxies keep it open and a dead client is noticed.
 pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(15);
@@ -40,6 +43,7 @@ pub(crate) struct Stream {
     early: VecDeque<Outgoing>,
     inlet: Inlet,
     quiet: tokio::time::Interval,
+    end: Option<Pin<Box<Sleep>>>,
 }
 
 pub(super) struct Outgoing {
@@ -100,10 +104,12 @@ impl Inlet {
         std::future::poll_fn(|context| self.poll(context)).await
     }
 
-    pub fn into_stream(self, early: Vec<Outgoing>) -> Response {
+    pub fn into_stream(self, early: Vec<Outgoing>, end: Option<Instant>) -> Response {
         let mut quiet = tokio::time::interval(KEEP_ALIVE);
         quiet.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        let mut response = Response::new(Body::Events(Box::new(Stream { early: early.into(), inlet: self, quiet })));
+        let end = end.map(|end| Box::pin(sleep_until(end)));
+        let mut response =
+            Response::new(Body::Events(Box::new(Stream { early: early.into(), inlet: self, quiet, end })));
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(EVENTS));
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
@@ -118,6 +124,20 @@ fn event(Outgoing { mut message, .. }: Outgoing) -> Bytes {
     [&b"event: message\ndata: "[..], &message, b"\n\n"].concat().into()
 }
 
+impl Stream {
+    fn poll(&mut self, context: &mut Context) -> Poll<Option<Bytes>> {
+        if let Some(early) = self.early.pop_front() {
+            return Poll::Ready(Some(event(early)));
+        } else if self.end.as_mut().is_some_and(|end| end.as_mut().poll(context).is_ready()) {
+            return Poll::Ready(None);
+        }
+        match self.inlet.poll(context) {
+            Poll::Ready(next) => Poll::Ready(next.map(event)),
+            Poll::Pending => self.quiet.poll_tick(context).map(|_| Some(Bytes::from_static(b":\n\n"))),
+        }
+    }
+}
+
 impl hyper::body::Body for Body {
     type Data = Bytes;
     type Error = Infallible;
@@ -125,14 +145,7 @@ impl hyper::body::Body for Body {
     fn poll_frame(self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         let next = match self.get_mut() {
             Body::Whole(bytes) => Poll::Ready(bytes.take()),
-            Body::Events(stream) => match stream
-                .early
-                .pop_front()
-                .map_or_else(|| stream.inlet.poll(context), |early| Poll::Ready(Some(early)))
-            {
-                Poll::Ready(next) => Poll::Ready(next.map(event)),
-                Poll::Pending => stream.quiet.poll_tick(context).map(|_| Some(Bytes::from_static(b":\n\n"))),
-            },
+            Body::Events(stream) => stream.poll(context),
         };
         next.map(|bytes| bytes.map(|bytes| Ok(Frame::data(bytes))))
     }

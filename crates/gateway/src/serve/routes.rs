@@ -76,9 +76,7 @@ impl Gateway {
             (Err(response), _) => *response,
             (Ok(_), None) => return self.render_metrics(),
             (Ok(identity), Some(server)) => match self.services.get(server).filter(|_| identity.may_use(server)) {
-                Some(service) => {
-                    endpoint::answer(self, service, identity.caller, request).await.unwrap_or_else(Into::into)
-                }
+                Some(service) => endpoint::answer(self, service, identity, request).await.unwrap_or_else(Into::into),
                 None => {
                     Refusal::invalid(StatusCode::NOT_FOUND, format!("this caller has no server `{}`", brief(server)))
                         .into()
