@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import BLOCKED, NODE_BIN, PYTHON, ROOT, text_of
+from popular import OFFLINE_CHROMIUM
 
 ECHO = "import sys; print(sys.argv[1])"
 CORRECT = {
@@ -126,12 +127,9 @@ def test_what_the_schema_spells_out_is_the_servers_own(world):
 def test_playwright_with_a_real_chromium(world, watch):
     page = world.mock(lambda *_: (200, "<title>Shop</title><input id=q aria-label=Search>"))
     chromium = shutil.which("chromium") or pytest.fail("Chromium is not installed")
-    quiet = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    ]
-    config = world.write("config.json", {"browser": {"launchOptions": {"args": quiet}}})
+    # Its sockets would otherwise go in a folder that belongs to whichever user ran it first.
+    world.env["TMPDIR"] = str(world.folder)
+    config = world.write("config.json", {"browser": {"launchOptions": {"args": OFFLINE_CHROMIUM}}})
     command = [
         NODE_BIN / "playwright-mcp",
         "--headless",
