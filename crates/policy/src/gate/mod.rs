@@ -284,13 +284,9 @@ impl Gate {
         self.listener.get().into_iter().for_each(|listener| listener(record));
         if let Some(finding) = record.outcome.findings.iter().find(|finding| finding.severity == Severity::Error) {
             let did = if ticket.refusal().is_some() { "blocked" } else { "would have blocked" };
-            self.tell(&format!(
-                "{did} `{}` ({}): {} [{}]",
-                brief(&record.request.tool),
-                finding.rule,
-                finding.message,
-                record.id
-            ));
+            let name = &record.request.tool;
+            let call = if name.is_empty() { "a call".to_owned() } else { format!("`{}`", brief(name)) };
+            self.tell(&format!("{did} {call} ({}): {} [{}]", finding.rule, finding.message, record.id));
         }
         ticket.refusal().map(|finding| match finding.unconfirmed {
             true => format!(
