@@ -15,11 +15,14 @@ from collections.abc import Callable
 from clients import ARGWALL, GUARD, ROOT, SERVER, Client, timed
 from gateways import own_gateway
 
-RECORD = ["perf", "record", "--quiet", "--freq=20000"]
+# The file is named, since perf would otherwise take a pipe for it.
+RECORD = ["perf", "record", "--quiet", "--freq=20000", "--output=perf.data"]
 
 
 def sampled() -> list[str]:
-    lines = subprocess.check_output(["perf", "script", "--no-demangle", "--fields=ip,sym,dso"], text=True).splitlines()
+    lines = subprocess.check_output(
+        ["perf", "script", "--input=perf.data", "--no-demangle", "--fields=ip,sym,dso"], text=True
+    ).splitlines()
     return [line.split()[1] for line in lines if ARGWALL in line and "[unknown]" not in line]
 
 
