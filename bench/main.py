@@ -30,8 +30,10 @@ def guard() -> None:
     round_trips(clients, 500)
     for client in clients.values():
         client.close()
-    bare, watched = (timed(lambda: Client(command).close(), 41) for command in (SERVER, GUARD + SERVER))
-    show("added to a server's start-up", watched - bare, "ms")
+    added = (
+        timed(lambda: Client(GUARD + SERVER).close(), 1) - timed(lambda: Client(SERVER).close(), 1) for _ in range(61)
+    )
+    show("added to a server's start-up", statistics.median(added), "ms")
     starts = []
     # One pair of processes can keep a lucky or unlucky place on the cores, so each round has its own.
     for _ in range(40):

@@ -130,8 +130,15 @@ impl Enclosure {
         if wanted.is_none() && !plan.learn {
             return Ok(None);
         }
-        let mut runtime = Runtime::of(plan);
-        rules.program_files().iter().flatten().for_each(|program| runtime.add_program(program));
+        // Each of these looks at about a hundred paths, and the server's start waits for both.
+        let (mut runtime, protect) = std::thread::scope(|scope| {
+            let write = wanted.as_ref().map_or(&[][..], |wanted| &wanted.write);
+            let protect = scope.spawn(|| grants::protected(write, plan, guard));
+            let mut runtime = Runtime::of(plan);
+            rules.program_files().iter().flatten().for_each(|program| runtime.add_program(program));
+            runtime.drop_missing();
+            (runtime, protect.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
         let is_root = argwall_confine::user_id() == Some(0);
         let user =
             wanted.as_ref().and_then(|wanted| wanted.user.as_deref()).filter(|_| is_root).map(identity).transpose()?;
@@ -182,7 +189,7 @@ impl Enclosure {
         }
         let sandbox = wanted.map(|wanted| -> Result<Sandbox> {
             let has_limits = check_kernel(&wanted, guard)?;
-            let protect = grants::protected(&wanted.write, plan, guard).or_else(refused)?;
+            let protect = protect.or_else(refused)?;
             let addresses = hosts
                 .iter()
                 .flatten()
@@ -190,12 +197,13 @@ impl Enclosure {
             let direct = addresses.flat_map(|(ip, ports)| ports.iter().map(move |&port| SocketAddr::new(ip, port)));
             if rules.declares_a_command() {
                 runtime.add_program(Path::new("/bin/sh"));
+                runtime.drop_missing();
             }
             let existing =
                 |lists: &[&[PathBuf]]| lists.concat().into_iter().filter(|path| path.exists()).collect::<Vec<_>>();
             let fetched = if runtime.fetches { vec![cache.clone()] } else { Vec::new() };
             let sandbox = Sandbox {
-                read: existing(&[&wanted.read, &runtime.read]),
+                read: [existing(&[&wanted.read]), runtime.read].concat(),
                 write: existing(&[
                     &grants::create_missing(&wanted.write, |folder| give_to(folder, user))?,
                     &runtime::devices(),

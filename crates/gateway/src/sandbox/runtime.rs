@@ -105,6 +105,13 @@ impl Runtime {
         runtime
     }
 
+    /// Leaves each readable path that exists, once.
+    pub fn drop_missing(&mut self) {
+        self.read.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        self.read.dedup();
+        self.read.retain(|path| path.exists());
+    }
+
     /// The minimal PATH, in the order of the operator's own, so that a name means the same file inside as outside.
     pub fn ordered_path(&self) -> Vec<PathBuf> {
         let mut path = self.path.clone();
