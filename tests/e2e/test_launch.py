@@ -2,6 +2,7 @@
 
 import csv
 import operator
+import os
 import shutil
 
 import pytest
@@ -168,6 +169,12 @@ def test_the_lock_file(world):
     world.run("check", cwd=shutil.copytree(world.work, world.folder / "clone"))
     config(world, a=entry("node", "b.js"), b=entry("x"))
     assert rules(world.json("check", code=1)) == {("a", "lock-changed-entry"), ("b", "lock-new-entry")}
+
+
+def test_a_lock_file_that_is_a_pipe_is_refused(world):
+    config(world, a=entry("node", "a.js"))
+    os.mkfifo(world.work / "argwall.lock")
+    assert "not a regular file" in world.run("check", code=2).stderr
 
 
 def test_a_folders_own_lock_file_is_used(world):

@@ -49,10 +49,7 @@ impl Source {
 
     pub fn read(path: &Path) -> Result<Self, Box<Finding>> {
         let fault = |why: String| Box::new(unreadable(path, &why));
-        // Opening a pipe or a device would wait for ever.
-        if !path.metadata().map_err(|cause| fault(cause.to_string()))?.is_file() {
-            return Err(fault("it is not a regular file".to_owned()));
-        }
+        require_regular(path).map_err(fault)?;
         let (text, saved) = read_text(path, LARGEST_DATA).map_err(|cause| fault(cause.to_string()))?;
         Ok(Self::new(path, text, saved))
     }
@@ -75,4 +72,10 @@ fn unreadable(path: &Path, why: &str) -> Finding {
     let finding =
         Finding::error(UNREADABLE_FILE, format!("this file cannot be read, so nothing in it was checked: {why}"));
     Finding { path: Some(path.display().to_string()), ..finding }
+}
+
+/// Opening a pipe or a device would wait for ever.
+fn require_regular(path: &Path) -> Result<(), String> {
+    let is_regular = path.metadata().map_err(|cause| cause.to_string())?.is_file();
+    is_regular.then_some(()).ok_or_else(|| "it is not a regular file".to_owned())
 }

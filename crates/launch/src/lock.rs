@@ -48,6 +48,7 @@ pub fn write(path: &Path, servers: &[Server]) -> Result<(), Error> {
 
 /// A finding for each entry that the lock does not hold as it is now.
 pub fn compare(path: &Path, servers: &[Server]) -> Result<Vec<Finding>, Error> {
+    crate::require_regular(path).map_err(|why| Error::new(path, why))?;
     let lock: Lock = argwall_store::files::read_json(path, VERSION).map_err(|cause| Error::new(path, cause))?;
     let judge = |server: &Server| {
         let now = pin(path, server);
