@@ -78,6 +78,7 @@ def test_a_server_that_the_client_does_not_name_goes_by_its_command_or_host(worl
     for server, permission in (
         ({"command": "python3 notes.py"}, "deny"),
         ({"url": "https://mcp.example.com/mcp"}, "deny"),
+        ({"url": "https://MCP.example.com?team=a"}, "deny"),
         ({"command": "python3 other.py"}, "allow"),
     ):
         assert json.loads(world.run("hook", input=json.dumps(event | server)).stdout)["permission"] == permission

@@ -27,7 +27,7 @@ pub mod server;
 pub mod stdio;
 
 pub use hooks::Hooks;
-pub use name::server_name;
+pub use name::{remote_name, server_name};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

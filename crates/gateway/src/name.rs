@@ -33,3 +33,8 @@ pub fn server_name(command: &[String], grammars: &Grammars) -> String {
     });
     names.filter(|name| !name.is_empty()).find(|name| !GENERIC.contains(name)).unwrap_or("server").to_owned()
 }
+
+/// A remote server goes by its host.
+pub fn remote_name(url: &str) -> Option<String> {
+    url::Url::parse(url).ok()?.host_str().map(str::to_owned)
+}

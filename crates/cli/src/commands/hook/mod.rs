@@ -63,10 +63,14 @@ fn names(event: &Json, grammars: &Grammars) -> (String, String) {
         .as_str()
         .and_then(argwall_core::shell::split)
         .map(|words| argwall_gateway::server_name(&words, grammars));
-    let reached = event["url"].as_str().and_then(|url| url.split('/').nth(2)?.rsplit('@').next()?.split(':').next());
+    let reached = event["url"].as_str().and_then(argwall_gateway::remote_name);
     let cursor = || {
-        (event["hook_event_name"] == "beforeMCPExecution")
-            .then(|| (event["mcp_server_name"].as_str().or(reached).or(launched.as_deref()).unwrap_or("unknown"), name))
+        (event["hook_event_name"] == "beforeMCPExecution").then(|| {
+            (
+                event["mcp_server_name"].as_str().or(reached.as_deref()).or(launched.as_deref()).unwrap_or("unknown"),
+                name,
+            )
+        })
     };
     let prefixed = || {
         name.strip_prefix("mcp__")
