@@ -14,7 +14,7 @@ mod platform;
 mod platform;
 pub mod signals;
 
-pub use paths::{exposure, is_executable, others_can_write, real_path, search_path, which};
+pub use paths::{exposure, is_executable, others_can_write, real_path, real_path_from, search_path, which};
 pub use platform::{Tree, inside_guarded_tree, process, support, unread, wait_for_hangup};
 
 use std::{

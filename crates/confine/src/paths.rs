@@ -54,6 +54,11 @@ pub fn real_path(path: &Path) -> Option<PathBuf> {
     argwall_core::typed::resolve(&absolute, &|path| path.read_link().ok())
 }
 
+/// The same for a path that, if it is relative, starts at `folder`.
+pub fn real_path_from(folder: &Path, path: &Path) -> Option<PathBuf> {
+    if path.starts_with("~") { real_path(path) } else { real_path(&folder.join(path)) }
+}
+
 /// Why a program that is found in `folder` might have been planted there.
 pub fn exposure(folder: &Path, workspace: &Path) -> Option<&'static str> {
     // Clients often start servers in `/` or the home folder, which are not a workspace that an agent edits.

@@ -20,8 +20,9 @@ fn uri(path: &str) -> String {
 }
 
 fn location(path: &str, line: Option<usize>, column: Option<usize>) -> Json {
-    let mut place = json!({ "artifactLocation": { "uri": uri(path) } });
-    if !uri(path).starts_with("file:") {
+    let uri = uri(path);
+    let mut place = json!({ "artifactLocation": { "uri": uri } });
+    if !uri.starts_with("file:") {
         place["artifactLocation"]["uriBaseId"] = ROOT.into();
     }
     if let Some(line) = line {

@@ -1,7 +1,7 @@
 //! What the policy grants, and what must stay out of reach whatever it says.
 
 use crate::{Result, failed, guard::Guard, server::Plan};
-use argwall_confine::{real_path, support};
+use argwall_confine::{real_path_from, support};
 use argwall_launch::config::clients;
 use argwall_policy::{
     file::Sandbox,
@@ -43,12 +43,7 @@ fn common<T: Clone>(a: &[T], b: &[T], covers: impl Fn(&T, &T) -> bool) -> Vec<T>
 
 /// What every one of the sandboxes grants, with real paths.
 pub(super) fn combine<'a>(all: impl Iterator<Item = &'a Sandbox>, folder: &Path) -> Option<Sandbox> {
-    let real = |paths: &[PathBuf]| {
-        paths
-            .iter()
-            .filter_map(|path| real_path(&if path.starts_with("~") { path.clone() } else { folder.join(path) }))
-            .collect::<Vec<_>>()
-    };
+    let real = |paths: &[PathBuf]| paths.iter().filter_map(|path| real_path_from(folder, path)).collect::<Vec<_>>();
     let resolved = all.map(|sandbox| Sandbox {
         read: [real(&sandbox.read), real(&sandbox.write)].concat(),
         write: real(&sandbox.write),

@@ -131,11 +131,14 @@ impl Enclosure {
             return Ok(None);
         }
         // Each of these looks at about a hundred paths, and the server's start waits for both.
-        let (mut runtime, protect) = std::thread::scope(|scope| {
+        let (runtime, protect) = std::thread::scope(|scope| {
             let write = wanted.as_ref().map_or(&[][..], |wanted| &wanted.write);
             let protect = scope.spawn(|| grants::protected(write, plan, guard));
             let mut runtime = Runtime::of(plan);
             rules.program_files().iter().flatten().for_each(|program| runtime.add_program(program));
+            if rules.declares_a_command() {
+                runtime.add_program(Path::new("/bin/sh"));
+            }
             runtime.drop_missing();
             (runtime, protect.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
@@ -195,10 +198,7 @@ impl Enclosure {
                 .flatten()
                 .filter_map(|host| Some((host.name.parse::<std::net::IpAddr>().ok()?, &host.ports)));
             let direct = addresses.flat_map(|(ip, ports)| ports.iter().map(move |&port| SocketAddr::new(ip, port)));
-            if rules.declares_a_command() {
-                runtime.add_program(Path::new("/bin/sh"));
-                runtime.drop_missing();
-            }
+
             let existing =
                 |lists: &[&[PathBuf]]| lists.concat().into_iter().filter(|path| path.exists()).collect::<Vec<_>>();
             let fetched = if runtime.fetches { vec![cache.clone()] } else { Vec::new() };

@@ -2,7 +2,7 @@
 
 use super::{Resource, Rules};
 use crate::file::{Parameter, Type};
-use argwall_confine::real_path;
+use argwall_confine::{real_path, real_path_from};
 use argwall_core::{Finding, Value, display::brief, glob, typed, value::Kind};
 use serde_json::Value as Json;
 use std::{path::Path, sync::OnceLock};
@@ -94,7 +94,7 @@ impl Parameter {
 
     /// Servers differ: some expand `~`, and some fold `..` before the kernel follows symlinks. It must hold for all.
     fn is_within(&self, text: &str, folder: &Path) -> bool {
-        let real = |path: &Path| real_path(&if path.starts_with("~") { path.to_owned() } else { folder.join(path) });
+        let real = |path: &Path| real_path_from(folder, path);
         let inside = |path: &Path| {
             real(path).is_some_and(|path| self.roots().filter_map(real).any(|root| path.starts_with(root)))
         };
