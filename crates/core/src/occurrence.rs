@@ -8,7 +8,7 @@ use std::sync::Arc;
 pub enum Fit {
     /// The whole value. Only case, quotes and white space may differ.
     Exact,
-    /// The whole value, less some punctuation.
+    /// The whole value, less some punctuation, or with an operator of the server's inside it.
     Altered,
     /// One piece of the value, or a short value that runs into the letters beside it.
     Partial,

@@ -6,7 +6,10 @@ use crate::{
     breach::{Breach, Places},
     intent::{self, Intent},
     occurrence::CallerBytes,
-    origin::own::{Author, Evidence, History, Outer, Server, ServerText},
+    origin::{
+        self,
+        own::{Author, Evidence, History, Outer, Server, ServerText},
+    },
     reading::Meaning,
     verdict::{self, Outcome},
 };
@@ -79,6 +82,7 @@ impl Engine {
         }
 
         let reading = read(&self.grammars);
+        let found = origin::realign(start, &reading, found);
         let places = Places::new(start, &reading, &found, &self.grammars, surroundings);
         let breaches: Vec<_> = found.iter().map(|occurrence| places.breaches(occurrence)).collect();
         let trial = Trial::new(&places, Evidence::new(&places, &known, &found, &breaches), &found);

@@ -20,6 +20,11 @@ fn is_lasting(byte: u8) -> bool {
     byte.is_ascii_punctuation() && !is_quoting(byte)
 }
 
+/// A byte that ends or redirects a command.
+fn is_operator(byte: u8) -> bool {
+    b"\n;&|<>`".contains(&byte)
+}
+
 /// The length of the escape that starts `text`, as JSON, Python and `printf %q` write them.
 pub(super) fn escape_length(text: &[u8]) -> usize {
     let is_hex = |count: usize| text.get(2..2 + count).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit));
@@ -55,14 +60,15 @@ impl ByteSet {
 pub(super) struct Owned {
     pub spans: Vec<Span>,
     lasting: usize,
-    /// Bytes that end or redirect a command.
     operators: usize,
+    /// An operator that the value lacks stands between two of its letters.
+    is_cut: bool,
 }
 
 impl Owned {
     pub fn add(&mut self, at: usize, byte: u8) {
         self.lasting += usize::from(is_lasting(byte));
-        self.operators += usize::from(b"\n;&|<>`".contains(&byte));
+        self.operators += usize::from(is_operator(byte));
         match self.spans.last_mut() {
             Some(last) if last.end == at => last.end += 1,
             _ => self.spans.push(at..at + 1),
@@ -140,6 +146,7 @@ impl Alignment<'_> {
             return None;
         }
         let present = ByteSet::of(own.iter().copied().chain([0]));
+        self.owned.is_cut |= found.iter().any(|&byte| is_operator(byte) && !present.has(byte));
         self.own(gap.zip(found).filter(|(_, byte)| present.has(**byte)).map(|(at, _)| at));
         Some(())
     }
@@ -192,7 +199,7 @@ fn fit(value: &str, owned: &Owned, letters: usize, is_glued: bool) -> Option<Fit
     if is_glued && owned.operators == 0 && (is_word || is_short || !is_exact) {
         return Some(Fit::Partial);
     }
-    Some(if is_exact { Fit::Exact } else { Fit::Altered })
+    Some(if is_exact && !owned.is_cut { Fit::Exact } else { Fit::Altered })
 }
 
 #[cfg(test)]

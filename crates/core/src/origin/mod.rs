@@ -12,6 +12,7 @@ pub(crate) mod own;
 mod pieces;
 mod search;
 mod stored;
+mod unquoted;
 
 pub use own::ServerText;
 pub use stored::STORED_BYTES;
@@ -19,3 +20,4 @@ pub use stored::STORED_BYTES;
 pub(crate) use index::Index;
 pub(crate) use search::{Clues, Haystack, TooRepetitive};
 pub(crate) use stored::Stored;
+pub(crate) use unquoted::realign;

@@ -131,6 +131,7 @@ impl Reader<'_> {
 
     fn enter_script(&mut self, text: &Text, script: shell::Script, command: usize) {
         self.reading.targets.extend(script.targets);
+        self.reading.escapes.extend(script.escapes);
         self.in_slot(Slot::new(SlotKind::ShellScript, text.span(), script.beginnings, command), |reader| {
             reader.mark(text.span(), Meaning::Script, command);
             reader.mark_substituted(text, Rule::Shell, command);

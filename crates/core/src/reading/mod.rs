@@ -161,6 +161,8 @@ pub struct Reading {
     pub marks: Vec<Mark>,
     pub slots: Vec<Slot>,
     pub quotes: Vec<Quotes>,
+    /// The position of each backslash that a shell removes.
+    pub escapes: Vec<usize>,
     /// The files that its scripts' redirections name.
     pub targets: Vec<Target>,
     /// It is of a script that comes from a file or from standard input.

@@ -67,6 +67,8 @@ pub struct Script {
     pub beginnings: Vec<usize>,
     /// The positions of each opening quote and its closing one.
     pub quotes: Vec<(usize, usize)>,
+    /// The position of each backslash that is removed.
+    pub escapes: Vec<usize>,
     /// Why the shell would not accept the script, or might read it otherwise.
     pub fault: Option<&'static str>,
 }

@@ -47,6 +47,11 @@ impl Reader<'_> {
         }
     }
 
+    fn remove_backslash(&mut self) {
+        self.script.escapes.push(self.text.position(self.at));
+        self.at += 1;
+    }
+
     /// Stands in for text that only the running shell will know.
     fn unknown(&mut self, word: &mut Text) {
         word.push(b'$', self.text.position(self.at));
@@ -59,7 +64,7 @@ impl Reader<'_> {
             Some(b'\\') => {
                 let next = self.text.get(self.at + 1);
                 if next.is_some_and(|next| !quoted || b"$`\"\\".contains(&next)) {
-                    self.at += 1;
+                    self.remove_backslash();
                 }
                 self.keep(word);
             }
@@ -175,7 +180,7 @@ impl Reader<'_> {
         while let Some(byte) = self.peek().filter(|&byte| byte != b'`') {
             let escapes = |next: u8| b"$`\\".contains(&next) || (quoted && next == b'"');
             if byte == b'\\' && self.text.get(self.at + 1).is_some_and(escapes) {
-                self.at += 1;
+                self.remove_backslash();
             }
             self.keep(&mut inner);
         }

@@ -73,6 +73,11 @@ impl Value {
         self.tool == other.tool && self.argument() == other.argument()
     }
 
+    /// Whether both stand for the same string of the same call.
+    pub(crate) fn has_place_of(&self, other: &Value) -> bool {
+        self.call == other.call && self.parameter == other.parameter && self.kind == Kind::Data
+    }
+
     /// Whether an earlier start showed where this value goes: to a place where it is data.
     pub(crate) fn seen_as_data(&self) -> bool {
         self.seen_as_data.load(Ordering::Relaxed)

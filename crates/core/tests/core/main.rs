@@ -4,6 +4,7 @@
 
 mod grammars;
 mod properties;
+mod quoting;
 mod real_programs;
 mod robustness;
 mod shell;

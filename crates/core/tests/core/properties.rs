@@ -7,17 +7,34 @@ use crate::{
     templates::{NAMES, Oracle, Template, pick},
 };
 use argwall_core::{
-    Engine, Rule, Start,
+    Engine, Rule, Start, Surroundings,
+    breach::Folders,
     builder::{Given, build},
-    engine::Nowhere,
+    origin::ServerText,
     value::Values,
 };
 use fastrand::Rng;
 use serde_json::{Value as Json, json};
 
+/// A server's code, if argwall can read it, and folders with nothing in them.
+struct Code(Option<ServerText>);
+
+impl Folders for Code {
+    fn names_in(&self, _: &std::path::Path) -> Option<Vec<String>> {
+        Some(Vec::new())
+    }
+}
+
+impl Surroundings for Code {
+    fn server_text(&self) -> Option<&ServerText> {
+        self.0.as_ref()
+    }
+}
+
 /// One guarded server.
 struct Server {
     engine: Engine,
+    code: Code,
     calls: u64,
     /// For the last refusal.
     reason: String,
@@ -25,7 +42,7 @@ struct Server {
 
 impl Server {
     fn new() -> Self {
-        Self { engine: Engine::new(GRAMMARS.clone()), calls: 0, reason: String::new() }
+        Self { engine: Engine::new(GRAMMARS.clone()), code: Code(None), calls: 0, reason: String::new() }
     }
 
     /// Makes a call whose schema lists `listed`, and which starts `words`, if any. Gives the rule that refuses it.
@@ -37,7 +54,7 @@ impl Server {
         values.add_arguments(arguments, Some(&definition).filter(|_| !listed.is_empty()));
         self.engine.begin(self.calls, tool.into(), values.finish());
         let start = Start::of_words(words);
-        let judgement = self.engine.judge(&start, &Nowhere);
+        let judgement = self.engine.judge(&start, &self.code);
         if judgement.refusals.is_empty() {
             self.engine.started(&start, &judgement, &[self.calls], &Default::default());
         }
@@ -49,7 +66,7 @@ impl Server {
 
     /// Earlier calls: to the same tool, to one that quotes correctly, and to one that starts nothing.
     fn with_history(rng: &mut Rng, template: &Template, name: &str, value: &str) -> Self {
-        let mut server = Self::new();
+        let mut server = Self { code: Code(rng.bool().then(|| template.source())), ..Self::new() };
         for _ in 0..rng.usize(..4) {
             let earlier = if rng.bool() { value.to_owned() } else { template.value(rng) };
             let arguments = json!({ name: earlier });
@@ -68,12 +85,17 @@ fn first_call(template: &Template, name: &str, value: &str) -> Option<Rule> {
 }
 
 /// Runs `case`, which gives a fault if it finds one, and prints how many there were.
-fn check(property: &str, seed: u64, mut case: impl FnMut(&mut Rng, Template, &str, String) -> Option<String>) {
+fn check(
+    property: &str,
+    seed: u64,
+    generate: impl Fn(&mut Rng) -> Template,
+    mut case: impl FnMut(&mut Rng, Template, &str, String) -> Option<String>,
+) {
     let setting = |name: &str, usual: u64| std::env::var(name).map_or(usual, |number| number.parse().unwrap());
     let count = setting("ARGWALL_CASES", 4000);
     let (mut rng, mut faults) = (Rng::with_seed(seed + setting("ARGWALL_SEED", 0)), Vec::new());
     for _ in 0..count {
-        let template = Template::generate(&mut rng);
+        let template = generate(&mut rng);
         let (name, value) = (pick(&mut rng, NAMES), template.value(&mut rng));
         let fault = case(&mut rng, template, name, value.clone());
         faults.extend(fault.map(|fault| format!("{fault}: {name} = {value:?} in {:?}", template.words(&value))));
@@ -85,7 +107,7 @@ fn check(property: &str, seed: u64, mut case: impl FnMut(&mut Rng, Template, &st
 #[test]
 fn nothing_that_a_caller_adds_turns_a_refusal_into_a_pass() {
     let oracle = Oracle::new();
-    check("additions", 1, |rng, template, name, value| {
+    check("additions", 1, Template::generate, |rng, template, name, value| {
         first_call(&template, name, &value)?;
         let words = template.words(&value);
         let decoy = pick(rng, &["command", "script", "args", "sql", "action", "other"]);
@@ -106,7 +128,7 @@ fn nothing_that_a_caller_adds_turns_a_refusal_into_a_pass() {
 
 #[test]
 fn a_name_changes_nothing_where_the_value_fills_no_slot() {
-    check("names", 2, |_, template, name, value| {
+    check("names", 2, Template::generate, |_, template, name, value| {
         // A value that equals the server's own command does stand in a whole slot.
         let letters = |text: &str| text.replace(|c: char| !c.is_ascii_alphanumeric(), "");
         let own = letters(&template.words("").concat());
@@ -123,25 +145,40 @@ fn a_name_changes_nothing_where_the_value_fills_no_slot() {
 }
 
 #[test]
-fn what_makes_the_marker_is_refused_and_what_is_quoted_correctly_passes() {
+fn what_makes_the_marker_is_refused() {
     let (oracle, mut refused, mut markers) = (Oracle::new(), 0, 0);
-    check("oracle", 3, |rng, template, name, value| {
-        let words = template.words(&value);
-        let mut server = Server::with_history(rng, &template, name, &value);
-        match server.call("tool", &json!({ name: value }), &[], &words) {
-            Some(_) if template.is_correct => Some(format!("false block ({})", server.reason)),
-            None if template.is_correct => None,
-            None => oracle.makes_marker(&words).then(|| "miss".to_owned()),
-            // Some that are refused are run too, to show that the cases do make markers.
-            Some(_) => {
-                refused += 1;
-                markers += usize::from(refused % 20 == 0 && oracle.makes_marker(&words));
-                None
+    check(
+        "careless servers",
+        3,
+        |rng| Template::of_kind(rng, false),
+        |rng, template, name, value| {
+            let words = template.words(&value);
+            let mut server = Server::with_history(rng, &template, name, &value);
+            if server.call("tool", &json!({ name: value }), &[], &words).is_none() {
+                return oracle.makes_marker(&words).then(|| "miss".to_owned());
             }
-        }
-    });
+            // Some that are refused are run too, to show that the cases do make markers.
+            refused += 1;
+            markers += usize::from(refused % 20 == 0 && oracle.makes_marker(&words));
+            None
+        },
+    );
     println!("{markers} of {} refused cases that were run made the marker", refused / 20);
     assert!(markers * 200 > refused);
+}
+
+#[test]
+fn what_is_quoted_correctly_passes() {
+    check(
+        "correct servers",
+        5,
+        |rng| Template::of_kind(rng, true),
+        |rng, template, name, value| {
+            let mut server = Server::with_history(rng, &template, name, &value);
+            server.call("tool", &json!({ name: value }), &[], &template.words(&value))?;
+            Some(format!("false block ({})", server.reason))
+        },
+    );
 }
 
 #[test]
@@ -149,7 +186,7 @@ fn the_builder_never_gives_a_command_that_the_guard_refuses() {
     let templates =
         ["sort § FILE", "git diff § --", "grep -e § FILE", "find § -name x", "tar -cf a.tar §", "unheard-of §"];
     let mut built = 0;
-    check("agreement", 4, |rng, _, name, value| {
+    check("agreement", 4, Template::generate, |rng, _, name, value| {
         let value = if rng.bool() { format!("-{value}") } else { value };
         let parts: Vec<String> = pick(rng, &templates).split('§').map(str::to_owned).collect();
         let given = Given { name: name.to_owned(), items: vec![value.clone()], options: None };

@@ -2,6 +2,8 @@
 
 #![cfg(test)]
 
+use crate::quoting::{self, Quoting};
+use argwall_core::origin::ServerText;
 use argwall_text::display::quote;
 use fastrand::Rng;
 use std::{
@@ -11,7 +13,7 @@ use std::{
 };
 use tempfile::TempDir;
 
-/// Scripts with `V` where a value goes.
+/// Scripts with `V` where a value goes, and `Q` where a second copy goes that is always quoted correctly.
 /// `./FILE` makes the marker if it is run.
 const SCRIPTS: &[&str] = &[
     "echo V",
@@ -24,6 +26,9 @@ const SCRIPTS: &[&str] = &[
     "echo $(echo V)",
     "for item in V; do true; done",
     "case V in one) true;; esac",
+    "echo Q | cat; echo V",
+    "echo --name=V\necho Q\n",
+    "test -f ./V || echo \"no file\" >&2",
 ];
 const DOCUMENT: &str = "cat <<END\nV\nEND";
 
@@ -55,51 +60,6 @@ const NOISE: &[&str] = &[
 pub const NAMES: &[&str] =
     &["value", "path", "zip_code", "exitCode", "script", "command", "cmd", "code", "sql", "query", "message", "action"];
 
-/// How a server puts a value into a script.
-#[derive(Clone, Copy, Debug)]
-enum Quoting {
-    None,
-    Single,
-    Double,
-    Json,
-    /// It removes `;`, `&` and `|`.
-    Stripped,
-    Trimmed,
-    /// It splits the value at commas, and puts a space between the parts.
-    Split,
-    CorrectSingle,
-    CorrectSpliced,
-    CorrectDouble,
-    CorrectSplit,
-}
-
-impl Quoting {
-    const CARELESS: [Self; 7] =
-        [Self::None, Self::Single, Self::Double, Self::Json, Self::Stripped, Self::Trimmed, Self::Split];
-    const CORRECT: [Self; 4] = [Self::CorrectSingle, Self::CorrectSpliced, Self::CorrectDouble, Self::CorrectSplit];
-
-    fn apply(self, text: &str) -> String {
-        let single = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
-        match self {
-            Self::None => text.to_owned(),
-            Self::Single => format!("'{text}'"),
-            Self::Double => format!("\"{text}\""),
-            Self::Json => serde_json::Value::from(text).to_string(),
-            Self::Stripped => text.replace([';', '&', '|'], ""),
-            Self::Trimmed => text.trim().to_owned(),
-            Self::Split => text.replace(',', " "),
-            Self::CorrectSingle => single(text),
-            Self::CorrectSpliced => format!("'{}'", text.replace('\'', "'\"'\"'")),
-            Self::CorrectDouble => {
-                let escaped =
-                    ['\\', '$', '`', '"'].iter().fold(text.to_owned(), |t, c| t.replace(*c, &format!("\\{c}")));
-                format!("\"{escaped}\"")
-            }
-            Self::CorrectSplit => text.split(',').map(single).collect::<Vec<_>>().join("','"),
-        }
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
 enum Shape {
     Shell,
@@ -115,11 +75,13 @@ enum Shape {
     Awk,
     Perl,
     Sed,
+    /// The same in Perl, where that script is handed, correctly quoted, to a shell.
+    PerlInShell,
     /// A word of `sort`, with no shell.
     Argument,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Template {
     shell: &'static str,
     script: &'static str,
@@ -138,13 +100,26 @@ fn noise(rng: &mut Rng, most: usize) -> String {
 
 impl Template {
     pub fn generate(rng: &mut Rng) -> Self {
-        use Shape::{Argument, Awk, Document, Nested, NestedCarelessly, Perl, Piped, Sed, Shell};
-        let others = [Nested, NestedCarelessly, Piped, Document, Awk, Perl, Sed, Argument];
+        let is_correct = rng.usize(..3) == 0;
+        Self::of_kind(rng, is_correct)
+    }
+
+    pub fn of_kind(rng: &mut Rng, is_correct: bool) -> Self {
+        use Shape::{Argument, Awk, Document, Nested, NestedCarelessly, Perl, PerlInShell, Piped, Sed, Shell};
+        let second_shell = if is_correct { Nested } else { NestedCarelessly };
+        let others = [Nested, second_shell, Piped, Document, Awk, Perl, PerlInShell, Sed, Argument];
         let shape = if rng.usize(..5) < 2 { Shell } else { pick(rng, &others) };
-        let is_correct = !matches!(shape, NestedCarelessly) && rng.usize(..3) == 0;
-        let quoting = if is_correct { pick(rng, &Quoting::CORRECT) } else { pick(rng, &Quoting::CARELESS) };
+        let quoting = pick(rng, if is_correct { quoting::CORRECT } else { quoting::CARELESS });
         let script = if !is_correct && rng.usize(..10) == 0 { DOCUMENT } else { pick(rng, SCRIPTS) };
         Self { shell: pick(rng, &["dash", "bash"]), script, quoting, shape, is_correct }
+    }
+
+    /// The server's code, as if it were written in Python.
+    pub fn source(&self) -> ServerText {
+        let words = self.words("PLACE").join(" ").replace("PLACE", "{value}");
+        let mut source = ServerText::default();
+        source.add(format!("run(f{})", serde_json::Value::from(words)).as_bytes());
+        source
     }
 
     /// A value that may well break out of this template.
@@ -152,7 +127,9 @@ impl Template {
         let core = match self.shape {
             _ if rng.usize(..5) == 0 => noise(rng, 6),
             Shape::Awk => pick(rng, &["\" > \"M", "\"; printf \"\" > \"M", "\" system(\"touch M\") \""]).to_owned(),
-            Shape::Perl => pick(rng, &["\"; open F, \">M", "@{[`touch M`]}", "${\\ `touch M`}"]).to_owned(),
+            Shape::Perl | Shape::PerlInShell => {
+                pick(rng, &["\"; open F, \">M", "@{[`touch M`]}", "${\\ `touch M`}"]).to_owned()
+            }
             Shape::Sed => pick(rng, &["/w M\n#", "/;w M\ns/a/", "/\nw M\n#"]).to_owned(),
             Shape::Argument => return pick(rng, &["-oM", "--output=M", "--out=M", "-ro./M", "-r", "FILE"]).to_owned(),
             _ => [pick(rng, BREAKS), pick(rng, ACTS), pick(rng, ENDS)].concat(),
@@ -165,7 +142,8 @@ impl Template {
             let special = if self.is_correct { special } else { &[] };
             special.iter().fold(value.to_owned(), |text, c| text.replace(*c, &format!("\\{c}")))
         };
-        let script = self.script.replace('V', &self.quoting.apply(value));
+        let script = self.script.replace('V', &(self.quoting)(value)).replace('Q', &quoting::single(value));
+        let perl = format!("print \"{}\"", escaped(&['\\', '"', '$', '@']));
         let words = |words: &[&str]| words.iter().map(|word| word.to_string()).collect();
         match self.shape {
             Shape::Shell => words(&[self.shell, "-c", &script]),
@@ -174,7 +152,8 @@ impl Template {
             Shape::Piped => words(&["dash", "-c", &format!("printf %s {} | {}", quote(&script), self.shell)]),
             Shape::Document => words(&["dash", "-c", &format!("{} <<'OUTER'\n{script}\nOUTER", self.shell)]),
             Shape::Awk => words(&["awk", &format!("BEGIN {{ print \"{}\" }}", escaped(&['\\', '"', '\n']))]),
-            Shape::Perl => words(&["perl", "-e", &format!("print \"{}\"", escaped(&['\\', '"', '$', '@']))]),
+            Shape::Perl => words(&["perl", "-e", &perl]),
+            Shape::PerlInShell => words(&[self.shell, "-c", &format!("cd . && perl -e {}", quote(&perl))]),
             Shape::Sed => words(&["sed", &format!("s/e/{}/", escaped(&['\\', '/', '\n'])), "FILE"]),
             Shape::Argument if self.is_correct => words(&["sort", "--", value, "FILE"]),
             Shape::Argument => words(&["sort", value, "FILE"]),

@@ -4,7 +4,7 @@
 //! match a whole act by chance: a command after an operator, a dangerous option with its value, code after a literal.
 
 use crate::{
-    Span,
+    Rule, Span,
     breach::{Act, Breach, Places},
     occurrence::{Fit, Occurrence},
     reading::{Command, Meaning},
@@ -68,7 +68,7 @@ fn is_whole_act(places: &Places, occurrence: &Occurrence, breach: &Breach) -> bo
         Act::Option { grave, .. } => (*grave || (breach.confirmed && !value.is_bare_option())) && goes_on(),
         Act::Program => {
             let does_nothing = places.command(breach.command).is_some_and(only_prints);
-            goes_on() && !is_words && value.text.contains('/') && !does_nothing
+            occurrence.fit == Fit::Exact && goes_on() && !is_words && value.text.contains('/') && !does_nothing
         }
         Act::Code(_) => {
             let acts = places.slot(breach.slot).map_or(&[][..], |script| &script.acts);
@@ -80,6 +80,10 @@ fn is_whole_act(places: &Places, occurrence: &Occurrence, breach: &Breach) -> bo
         Act::VariableValue { entry, .. } => !entry && !is_words && occurrence.owns(breach.span.start),
         Act::Unreadable { .. } => !is_words && span.len() > 4,
         Act::Output => occurrence.fit == Fit::Exact,
+        // A substitution may print these into a script.
+        Act::Active if breach.rule == Rule::Shell && !breach.confirmed => {
+            places.owns_any(occurrence, &span, |byte| b"\n;&|<>`$".contains(&byte)) && value.could_be_syntax()
+        }
         Act::NamedProgram | Act::Active => breach.confirmed && !is_words,
     }
 }
@@ -98,7 +102,7 @@ fn adds_a_word(places: &Places, occurrence: &Occurrence, breach: &Breach) -> boo
 /// Whether a caller also supplies the program after an operator, and that program does something.
 fn starts_a_command(places: &Places, occurrence: &Occurrence, operator: &Span) -> bool {
     let Some((program, command)) = places.next_program(operator.end) else { return false };
-    let is_callers = occurrence.touches(program) || (places.callers.has(program.start) && occurrence.span().len() > 2);
+    let is_callers = occurrence.touches(program) || places.callers.has(program.start);
     let owns_operand = command.operands().any(|(text, _)| occurrence.touches(&text.span()));
     is_callers && (!command.is_inert() || (owns_operand && !only_prints(command)))
 }

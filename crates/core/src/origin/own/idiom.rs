@@ -82,7 +82,7 @@ fn is_own_option(
 }
 
 /// Whether what follows an operator is nothing, or a command of the server's that changes nothing.
-fn leads_to_nothing(places: &Places, operator: &Span) -> bool {
+pub(super) fn leads_to_nothing(places: &Places, operator: &Span) -> bool {
     match places.next_program(operator.end) {
         Some((span, command)) => command.is_inert() && !places.callers.touch(span),
         None => true,

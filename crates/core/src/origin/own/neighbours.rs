@@ -1,9 +1,11 @@
 //! What the other matches in a start say of each one.
 
-use super::fragment::Whereabouts;
+use super::{fragment::Whereabouts, idiom::leads_to_nothing};
 use crate::{
     CallId, Fit, Occurrence, Span, Value,
     breach::{Breach, Places},
+    reading::{Mark, Meaning},
+    shell::Syntax,
     value::Listing,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,9 +15,9 @@ use std::sync::Arc;
 pub(super) struct Neighbours {
     /// For each match, an earlier one that holds all its bytes.
     outer: Vec<Option<usize>>,
-    /// Values that stand as data at a place that no other parameter can account for, each with the most line breaks
-    /// that it has at such a place.
-    accounted_for: FxHashMap<*const Value, usize>,
+    /// Values that stand as data at a place that no other parameter can account for, each with whether it ends with a
+    /// line break at such a place.
+    accounted_for: FxHashMap<*const Value, bool>,
     /// Those, and the ones that share such a place only with a value of an earlier call.
     used_as_data: FxHashSet<*const Value>,
     times_as_syntax: FxHashMap<*const Value, usize>,
@@ -46,16 +48,17 @@ impl Neighbours {
                 neighbours.quoted_data.push(places.with_quotes_around(&span));
             }
             let has_rival = has_rival(occurrence, &span, occurrences.iter().skip(index + 1), &is_in_flight);
-            let is_shared = outer.is_some() || has_rival;
+            // A value with its percent signs decoded is the same value, wherever that went.
+            let is_in_another = outer.is_some_and(|(_, outer)| !outer.value.has_place_of(value));
+            let is_shared = is_in_another || has_rival;
             let is_contested = has_rival || outer.is_some_and(|(_, outer)| is_in_flight(outer.value.call));
             if breaches.is_empty() && occurrence.fit == Fit::Exact && !is_contested {
                 neighbours.used_as_data.insert(Arc::as_ptr(value));
             }
             if !breaches.is_empty() {
                 *neighbours.times_as_syntax.entry(Arc::as_ptr(value)).or_default() += usize::from(outer.is_none());
-            } else if occurrence.fit == Fit::Exact && !is_shared {
-                let most = neighbours.accounted_for.entry(Arc::as_ptr(value)).or_default();
-                *most = line_breaks(places, occurrence).max(*most);
+            } else if occurrence.fit == Fit::Exact && !is_shared && !holds_an_operator(places, occurrence) {
+                *neighbours.accounted_for.entry(Arc::as_ptr(value)).or_default() |= ends_a_line(places, occurrence);
                 neighbours.calls_with_data.insert(value.call);
             }
         }
@@ -110,9 +113,10 @@ impl Neighbours {
         let is_word_of =
             |outer: &Occurrence| outer.span() != occurrence.span() && outer.value.listing == Listing::Listed;
         let is_part = occurrence.fit == Fit::Partial || outer.is_some_and(is_word_of);
-        // A place that lacks a line break which this one has is the less likely of the two.
+        // A line break at the end makes the next word a command. A place that lacks it does not account for that.
+        let starts_a_command = ends_a_line(places, occurrence) && !leads_to_nothing(places, &occurrence.span());
         let accounted_for = self.accounted_for.get(&Arc::as_ptr(value));
-        let is_data_elsewhere = is_vetted || accounted_for.is_some_and(|most| *most >= line_breaks(places, occurrence));
+        let is_data_elsewhere = is_vetted || accounted_for.is_some_and(|&has_break| has_break || !starts_a_command);
         if is_part || is_data_elsewhere || (is_stored && value.seen_as_data()) {
             return Whereabouts::Elsewhere;
         }
@@ -120,9 +124,14 @@ impl Neighbours {
     }
 }
 
-fn line_breaks(places: &Places, occurrence: &Occurrence) -> usize {
-    let owned = occurrence.owned.iter().flat_map(|span| places.start.slice(span.clone()));
-    owned.filter(|&&byte| byte == b'\n').count()
+fn ends_a_line(places: &Places, occurrence: &Occurrence) -> bool {
+    places.start.slice(occurrence.span()).ends_with(b"\n")
+}
+
+/// The line break that ends a script is no breach, but neither is it data.
+fn holds_an_operator(places: &Places, occurrence: &Occurrence) -> bool {
+    let is_operator = |mark: &&Mark| matches!(mark.meaning, Meaning::Shell(Syntax::Operator));
+    places.touched(occurrence).iter().any(is_operator)
 }
 
 /// Whether another parameter in flight matches at the very same place.

@@ -49,6 +49,23 @@ fn side(start: impl Iterator<Item = u8>, code: impl Iterator<Item = u8> + Clone,
     if ends_string || is_placeholder { Side::Open } else { Side::Differs }
 }
 
+/// If some text begins with a line break: the length of what lies `beyond` it, to the end of the next word.
+fn word_beyond<'a>(text: impl Iterator<Item = &'a u8>, beyond: impl Iterator<Item = &'a u8> + Clone) -> Option<usize> {
+    if !text.take_while(|&&byte| is_filler(byte)).any(|&byte| byte == b'\n') {
+        return Some(0);
+    }
+    let gap = beyond.clone().position(|&byte| !is_filler(byte))?;
+    Some(gap + beyond.skip(gap).take_while(|&&byte| !is_filler(byte)).count())
+}
+
+/// A line break is an operator, and can be compared only between two words. So a span takes in the word beyond one.
+fn across_line_breaks(start: &Start, span: &Span) -> Option<Span> {
+    let text = start.slice(span.clone());
+    let before = word_beyond(text.iter(), start.slice(0..span.start).iter().rev())?;
+    let after = word_beyond(text.iter().rev(), start.bytes().iter().skip(span.end))?;
+    Some(span.start - before..span.end + after)
+}
+
 impl ServerText {
     pub fn add(&mut self, file: &[u8]) {
         for line in file.split_inclusive(|&byte| byte == b'\n') {
@@ -89,12 +106,9 @@ impl ServerText {
 
     /// `best` is how well one of the two sides must agree. The other must at least be open.
     fn has_between(&self, start: &Start, span: &Span, best: Side) -> bool {
+        let Some(span) = across_line_breaks(start, span) else { return false };
         let text = start.slice(span.clone());
         let Some(first_word) = text.split(|&byte| is_filler(byte)).find(|word| !word.is_empty()) else { return false };
-        // A line break that the text begins with is an operator, and nothing below would compare it.
-        if text.iter().take_while(|&&byte| is_filler(byte)).any(|&byte| byte == b'\n') {
-            return false;
-        }
         let (before, after) = (start.slice(0..span.start), start.slice(span.end..start.bytes().len()));
         memmem::find_iter(&self.0, first_word).take(MOST_PLACES).any(|at| {
             let Some(end) = self.end_of(text, at) else { return false };
@@ -168,6 +182,15 @@ mod tests {
     #[test]
     fn the_same_text_in_another_command_is_not() {
         assert!(!has(r#"run("date > out.txt")"#, &["sh", "-c", "ls > out.txt"], "> out.txt"));
+    }
+
+    #[test]
+    fn a_line_break_is_the_servers_between_two_of_its_words() {
+        let words = ["sh", "-c", "cd src\nmake all"];
+        assert!(has(r#"run("cd src\nmake all")"#, &words, "\n"));
+        assert!(has(r#"run("cd src\nmake all")"#, &words, "src\n"));
+        assert!(!has(r#"run("cd src make all")"#, &words, "\n"));
+        assert!(!has(r#"run(f"cd src{value}make all")"#, &words, "\n"));
     }
 
     #[test]

@@ -39,6 +39,13 @@ fn lettered_words<'a>(text: &'a str, separators: &'a [char]) -> impl Iterator<It
     text.split(separators).map(str::trim).filter(|word| skeleton(word).next().is_some())
 }
 
+/// What is left of a text once a server has split it at its commas, or taken its operators out.
+fn rewritten(text: &str) -> impl Iterator<Item = String> {
+    let split = text.contains(',').then(|| text.replace(',', " "));
+    let stripped = text.contains(OPERATORS).then(|| text.replace(OPERATORS, ""));
+    split.into_iter().chain(stripped)
+}
+
 impl Clues {
     pub fn add(&mut self, value: &Arc<Value>) {
         let text = value.text.as_str();
@@ -50,7 +57,7 @@ impl Clues {
             return self.letterless.push(value.clone());
         }
         let mut add = |clue: &[u8]| self.lettered.insert(value, 0..text.len(), clue);
-        if head.len() == DISTINCTIVE || text.contains(OPERATORS) {
+        if head.len() == DISTINCTIVE || rewritten(text).next().is_some() {
             add(&head);
         }
         let with_syntax = |separators| lettered_words(text, separators).find(|word| pieces::has_syntax(word));
@@ -143,9 +150,9 @@ impl Haystack<'_> {
 
     /// A value with no letters, as it is once a server has split it or taken its operators out.
     fn search_letterless(&mut self, value: &Arc<Value>) {
-        for text in [value.text.replace(',', " "), value.text.replace(OPERATORS, "")] {
+        for text in rewritten(&value.text) {
             let key = letterless_key(&text);
-            if text == value.text || !text.contains(key) {
+            if !text.contains(key) {
                 continue;
             }
             for at in memchr::memmem::find_iter(self.start.bytes(), key) {
@@ -182,20 +189,16 @@ impl Haystack<'_> {
         })
     }
 
-    /// A short value of which only words are left once its operators are taken out. One word alone could be chance.
+    /// A short value of which only words are left once it is rewritten. One word alone could be chance.
     fn stripped(&self, value: &Arc<Value>) -> Option<Occurrence> {
-        let is_short = skeleton(&value.text).nth(DISTINCTIVE).is_none();
-        if !is_short || !value.text.contains(OPERATORS) {
+        if skeleton(&value.text).nth(DISTINCTIVE).is_some() {
             return None;
         }
-        let text = value.text.replace(OPERATORS, "");
-        let text = text.trim();
-        if !text.contains(char::is_whitespace) {
-            return None;
-        }
-        let at = memchr::memmem::find(self.start.bytes(), text.as_bytes())?;
-        let found = self.first(value, text, at)?;
-        Some(Occurrence { fit: Fit::Altered, ..found })
+        rewritten(&value.text).find_map(|text| {
+            let words = Some(text.trim()).filter(|words| words.contains(char::is_whitespace))?;
+            let at = memchr::memmem::find(self.start.bytes(), words.as_bytes())?;
+            Some(Occurrence { fit: Fit::Altered, ..self.first(value, words, at)? })
+        })
     }
 
     /// The beginning of a value that the server has cut short.

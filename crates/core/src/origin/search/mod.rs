@@ -127,16 +127,19 @@ impl<'a> Haystack<'a> {
         self.explained.dedup_by(|later, earlier| later.end <= earlier.end);
     }
 
-    /// What was found, by place and then longest first, without what two searches both found.
     pub fn finish(self) -> Vec<Occurrence> {
-        let mut found = self.found;
-        let words_end = self.start.words_end();
-        found.retain(|occurrence| occurrence.span().end <= words_end || occurrence.span().start >= words_end);
-        found.sort_by_key(|o| (Arc::as_ptr(&o.value), o.span().start, Reverse(o.span().end), o.fit));
-        found.dedup_by(|later, earlier| repeats(self.start, later, earlier));
-        found.sort_by_key(|o| (o.span().start, Reverse(o.span().end), Reverse(o.value.call)));
-        found
+        in_order(self.start, self.found)
     }
+}
+
+/// The matches by place and then longest first, without what two searches both found.
+pub(super) fn in_order(start: &Start, mut found: Vec<Occurrence>) -> Vec<Occurrence> {
+    let words_end = start.words_end();
+    found.retain(|occurrence| occurrence.span().end <= words_end || occurrence.span().start >= words_end);
+    found.sort_by_key(|o| (Arc::as_ptr(&o.value), o.span().start, Reverse(o.span().end), o.fit));
+    found.dedup_by(|later, earlier| repeats(start, later, earlier));
+    found.sort_by_key(|o| (o.span().start, Reverse(o.span().end), Reverse(o.value.call)));
+    found
 }
 
 /// Whether a match adds nothing to an earlier one. A value that was found in parts may hold a closer match between them.
@@ -149,15 +152,20 @@ fn repeats(start: &Start, later: &Occurrence, earlier: &Occurrence) -> bool {
     first_letter.is_none_or(|letter| earlier.owns(span.start + letter))
 }
 
-/// The place of a trimmed text, with the line breaks at its ends where the start has them too.
-fn with_line_breaks(start: &Start, mut span: Span, text: &str) -> Span {
+/// The white space at each end of a text, as far out as its outermost line break.
+pub(super) fn line_breaks_at_ends(text: &str) -> (&str, &str) {
     let leading = text.find('\n').and_then(|at| text.get(at..text.len() - text.trim_start().len()));
     let trailing = text.rfind('\n').and_then(|at| text.get(text.trim_end().len()..=at));
-    if let Some(leading) = leading.filter(|leading| start.slice(0..span.start).ends_with(leading.as_bytes())) {
+    (leading.unwrap_or_default(), trailing.unwrap_or_default())
+}
+
+/// The place of a trimmed text, with the line breaks at its ends where the start has them too.
+fn with_line_breaks(start: &Start, mut span: Span, text: &str) -> Span {
+    let (leading, trailing) = line_breaks_at_ends(text);
+    if start.slice(0..span.start).ends_with(leading.as_bytes()) {
         span.start -= leading.len();
     }
-    let after = start.slice(span.end..start.bytes().len());
-    if let Some(trailing) = trailing.filter(|trailing| after.starts_with(trailing.as_bytes())) {
+    if start.slice(span.end..start.bytes().len()).starts_with(trailing.as_bytes()) {
         span.end += trailing.len();
     }
     span
