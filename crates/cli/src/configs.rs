@@ -57,9 +57,10 @@ pub fn wrapper(context: &Context, options: Vec<String>) -> Wrapper {
 
 /// What an entry could have.
 pub fn level(wrapper: &Wrapper, config: &Config, entry: &Entry, grammars: &Grammars) -> Level {
-    let words = entry.launch().words();
+    let launch = entry.launch();
+    let (words, node_options) = (launch.words(), launch.env.get("NODE_OPTIONS").map_or("", String::as_str));
     let reach = Reach {
-        by_hooks: argwall_guard::Hooks::will_load(&words, grammars),
+        by_hooks: argwall_guard::Hooks::will_load(&words, node_options, grammars),
         obstacle: argwall_guard::container::obstacle(&words, grammars),
     };
     wrapper.level(config, entry, grammars, &reach)

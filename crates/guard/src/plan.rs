@@ -88,6 +88,11 @@ impl Plan {
         known.cloned().unwrap_or_else(|| name.into())
     }
 
+    pub(crate) fn node_options(&self) -> String {
+        let options = self.environment.get(&self.variable_name("NODE_OPTIONS"));
+        options.map(|options| options.to_string_lossy().into_owned()).unwrap_or_default()
+    }
+
     /// Each as `NAME=value`.
     pub(crate) fn variables(&self) -> Vec<Vec<u8>> {
         let spell = |(name, value): (&OsString, &OsString)| {

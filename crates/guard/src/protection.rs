@@ -41,7 +41,11 @@ impl Protection {
             _ if is_elsewhere => "off",
             Watch::Off => "off",
             Watch::Auto | Watch::Kernel if argwall_confine::support::watching().is_ok() => "kernel",
-            Watch::Auto | Watch::Hooks if crate::Hooks::will_load(&plan.words(), &plan.grammars) => "hooks",
+            Watch::Auto | Watch::Hooks
+                if crate::Hooks::will_load(&plan.words(), &plan.node_options(), &plan.grammars) =>
+            {
+                "hooks"
+            }
             _ => "off",
         };
         Self {

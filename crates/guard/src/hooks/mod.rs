@@ -73,16 +73,16 @@ fn reach_past_isolation(plan: &mut Plan) -> Option<()> {
     Some(())
 }
 
-/// Node's permission model would end a server that loads a file which its flags do not list.
-fn forbids_hooks(plan: &Plan) -> bool {
-    let options = plan.environment.get(&plan.variable_name("NODE_OPTIONS")).into_iter();
-    plan.command.iter().chain(options).any(|word| word.to_string_lossy().contains("-permission"))
+/// Node's permission model would end a server that loads a file which its flags do not list. The flag can also stand
+/// inside a word, as in a shell's script or `--node-options=`.
+fn limits_node(command: &[String], node_options: &str) -> bool {
+    let words = command.iter().map(String::as_str).chain([node_options]);
+    let mut parts = words.flat_map(|word| word.split([' ', '=', '"', '\'']));
+    parts.any(|part| ["--permission", "--experimental-permission"].contains(&part))
 }
 
-fn shuts_hooks_out(command: &Command) -> bool {
-    let has_any = |names: &[&str]| command.options.iter().any(|option| names.contains(&option.name.as_str()));
-    let is_isolated_python = command.is("python") && has_any(&["-E", "-I", "-S"]);
-    is_isolated_python || (command.is("node") && has_any(&["--permission", "--experimental-permission"]))
+fn is_isolated_python(command: &Command) -> bool {
+    command.is("python") && command.options.iter().any(|option| ["-E", "-I", "-S"].contains(&option.name.as_str()))
 }
 
 fn write_files(folder: &Path) -> std::io::Result<()> {
@@ -111,10 +111,11 @@ impl Hooks {
             || is_script() == Some(true)
     }
 
-    /// Whether it also leaves the runtime free to load a hook.
-    pub fn will_load(command: &[String], grammars: &Grammars) -> bool {
+    /// Whether it, and the server's `NODE_OPTIONS`, also leave the runtime free to load a hook.
+    pub fn will_load(command: &[String], node_options: &str, grammars: &Grammars) -> bool {
         let reading = Reading::of(&Start::of_words(command), grammars);
-        Self::can_reach(command, grammars) && !reading.commands.iter().any(shuts_hooks_out)
+        let is_shut_out = reading.commands.iter().any(is_isolated_python) || limits_node(command, node_options);
+        Self::can_reach(command, grammars) && !is_shut_out
     }
 
     /// Begins to listen, and adds to `plan` the variables that load the hooks.
@@ -133,7 +134,7 @@ impl Hooks {
         link.push(&board);
         plan.environment.insert("ARGWALL_HOOK".into(), link);
         extend(plan, "PYTHONPATH", folder.clone().into(), if cfg!(windows) { ";" } else { ":" });
-        if !forbids_hooks(plan) {
+        if !limits_node(&plan.words(), &plan.node_options()) {
             let script = serde_json::Value::from(folder.join("hook.cjs").to_string_lossy());
             extend(plan, "NODE_OPTIONS", format!("--require {script}").into(), " ");
         }
@@ -152,5 +153,28 @@ impl Drop for Hooks {
         // The listening thread ends when it next wakes and finds nobody to answer for.
         self.shared.take();
         let _ = TcpStream::connect(self.address);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn will_load(line: &str, node_options: &str) -> bool {
+        let command = argwall_core::shell::split(line).unwrap_or_default();
+        Hooks::will_load(&command, node_options, &Grammars::default())
+    }
+
+    #[test]
+    fn nodes_permission_model_keeps_the_hook_out_wherever_it_is_turned_on() {
+        for line in ["node --permission a.js", "npx --node-options=--permission a", "sh -c 'node --permission a.js'"] {
+            assert!(!will_load(line, ""), "{line}");
+        }
+        assert!(!will_load("node a.js", "--no-warnings --experimental-permission"));
+    }
+
+    #[test]
+    fn a_word_that_only_speaks_of_permissions_does_not() {
+        assert!(will_load("npx file-permissions --permission-mode=ask", ""));
     }
 }
