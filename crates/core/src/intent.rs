@@ -113,7 +113,9 @@ impl Row {
     fn fits(&self, words: &[String], program: &str) -> bool {
         let is_noun = |word: &String| has(self.nouns, word);
         let is_known = |word: &String| is_noun(word) || has(self.qualifiers, word) || word == program;
-        words.iter().any(is_noun) && (self.qualifiers == ANY || words.iter().all(is_known))
+        let is_one_noun = is_noun(&words.concat());
+        let is_qualified = self.qualifiers == ANY || words.iter().all(is_known);
+        is_one_noun || (words.iter().any(is_noun) && is_qualified)
     }
 }
 

@@ -14,8 +14,7 @@ pub enum Act {
     /// They choose a program, package or module that the command will run.
     NamedProgram,
     Subcommand(Choice),
-    /// They make the command's option at this index. It is `grave` if it is known to run a program, load code or
-    /// configuration, redirect traffic, or take a file's name.
+    /// They make the command's option at this index. It is `grave` if even a list of arguments may not hold it.
     Option {
         index: usize,
         grave: bool,

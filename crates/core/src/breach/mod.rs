@@ -16,12 +16,13 @@ pub(crate) use act::by_gravity;
 pub(crate) use places::Places;
 
 use crate::{
-    Rule, Span, environment,
+    Rule, Span, Text, environment,
     grammar::{Choice, Effect, Kind, Language, Takes},
     occurrence::{Fit, Occurrence},
     reading::{Command, Mark, Meaning, OptionUse, SlotKind},
     shell::Syntax,
     text::is_quoting,
+    value::is_plain,
 };
 
 impl Places<'_> {
@@ -49,7 +50,7 @@ impl Places<'_> {
                     return None;
                 }
                 let confirmed = option.effect.and_then(Effect::danger).is_some();
-                let act = Act::Option { index: *index, grave: is_grave(option), effect: option.effect };
+                let act = Act::Option { index: *index, grave: self.is_grave(command, option), effect: option.effect };
                 breach(act, Rule::Option, confirmed)
             }
             Meaning::Shell(Syntax::Pattern) if self.expands_to_data(mark) => None,
@@ -85,6 +86,23 @@ impl Places<'_> {
         self.callers.cover(&option.span) || (may_be_one_letter && begins_it)
     }
 
+    /// Whether an option is known to run a program, load code or configuration, redirect traffic, write a file that it
+    /// names, or read one that is not the project's.
+    fn is_grave(&self, command: &Command, option: &OptionUse) -> bool {
+        let kind = option.value.as_ref().map(|(_, kind)| kind.base());
+        match option.effect {
+            // What such a script does is a breach of its own.
+            Some(Effect::Runs) if matches!(kind, Some(Kind::Code(language)) if language.is_judged_by_effect()) => false,
+            None | Some(Effect::Harmless | Effect::Other) => false,
+            Some(Effect::Writes) => option.takes != Takes::Nothing,
+            Some(Effect::Reads) => {
+                let may_send_it = self.grammars.find(&command.program).is_none_or(|grammar| grammar.fetches);
+                may_send_it || !option.value.as_ref().is_some_and(|(word, _)| is_project_file(word))
+            }
+            Some(Effect::Configures | Effect::Redirects | Effect::Runs) => true,
+        }
+    }
+
     fn makes_syntax(&self, occurrence: &Occurrence, syntax: Syntax, mark: &Mark) -> bool {
         match syntax {
             Syntax::Arithmetic => !is_atom(self.start.slice(occurrence.span())),
@@ -117,6 +135,7 @@ impl Places<'_> {
         match language {
             // One name is a command to a shell.
             Language::Cmd | Language::PowerShell => occurrence.covers(&mark.span) || !is_atom(text),
+            Language::Sed if is_address(text) => false,
             Language::Filter if self.stays_in_filter(occurrence, &mark.span) && is_geometry(text) => false,
             _ => !is_atom(text) || next_act.is_some_and(|act| act.start < mark.span.end && occurrence.covers(act)),
         }
@@ -133,7 +152,7 @@ impl Places<'_> {
     }
 
     fn is_plain(&self, occurrence: &Occurrence) -> bool {
-        crate::value::is_plain(&String::from_utf8_lossy(self.start.slice(occurrence.span())))
+        is_plain(&String::from_utf8_lossy(self.start.slice(occurrence.span())))
     }
 
     /// Whether the value was split, so that it also supplies a word of the command before `span`.
@@ -153,16 +172,16 @@ impl Places<'_> {
     }
 }
 
-/// Whether an option is known to run a program, load code or configuration, redirect traffic, or take a file's name.
-fn is_grave(option: &OptionUse) -> bool {
-    let kind = option.value.as_ref().map(|(_, kind)| kind.base());
-    match option.effect {
-        // What such a script does is a breach of its own.
-        Some(Effect::Runs) if matches!(kind, Some(Kind::Code(language)) if language.is_judged_by_effect()) => false,
-        None | Some(Effect::Harmless | Effect::Other) => false,
-        Some(Effect::Writes) => option.takes != Takes::Nothing,
-        Some(Effect::Reads | Effect::Configures | Effect::Redirects | Effect::Runs) => true,
-    }
+/// Whether a word is a path below the working folder, with no hidden name in it.
+fn is_project_file(word: &Text) -> bool {
+    let path = word.lossy();
+    let is_ordinary = |name: &str| name == "." || !name.starts_with('.');
+    !word.dynamic && is_plain(&path) && !path.starts_with('/') && path.split('/').all(is_ordinary)
+}
+
+/// Lines for sed, such as `10,$`.
+fn is_address(text: &[u8]) -> bool {
+    text.iter().all(|byte| byte.is_ascii_digit() || b",$~+".contains(byte))
 }
 
 /// Text that cannot be more than one name or number, in any language.

@@ -1,7 +1,7 @@
 //! Which slots a value fills: it stands where a whole command, script or statement begins.
 
 use super::Places;
-use crate::{Fit, Occurrence, Span, text::is_quoting};
+use crate::{Fit, Occurrence, Span, reading::SlotKind, text::is_quoting};
 
 fn is_blank(byte: &&u8) -> bool {
     b" \t".contains(byte)
@@ -26,7 +26,23 @@ impl Places<'_> {
         if at < span.start && !slots.is_empty() {
             slots.extend(self.slots_beginning_at(&span));
         }
+        slots.extend(self.wrapper_given_options(occurrence));
         slots
+    }
+
+    /// The command line of a wrapper such as `uv run`, if the value is options for it and then the command that it runs.
+    /// Those options can do nothing that the command could not.
+    fn wrapper_given_options(&self, occurrence: &Occurrence) -> Option<usize> {
+        let span = occurrence.span();
+        self.slots_beginning_in(span.clone()).into_iter().find_map(|index| {
+            let wrapped = self.slot(Some(index))?;
+            let line = self.slot(wrapped.outer).filter(|outer| outer.kind == SlotKind::CommandLine)?;
+            let wrapper = self.command(line.command)?;
+            let begins_with_option = wrapper.options.iter().any(|option| option.dash.abs_diff(span.start) <= 1);
+            let holds_command = wrapper.operands().any(|(word, _)| word.span().start == wrapped.span.start);
+            let is_transparent = self.grammars.find(&wrapper.program)?.transparent;
+            wrapped.outer.filter(|_| is_transparent && begins_with_option && holds_command)
+        })
     }
 
     /// Whether nothing of the value may stand before what it is known to own.

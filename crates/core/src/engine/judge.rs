@@ -2,7 +2,7 @@
 
 use super::{Engine, Read, Scope, Surroundings};
 use crate::{
-    CallId, Fit, Judgement, Occurrence, Start, Value,
+    CallId, Fit, Judgement, Occurrence, Span, Start, Value,
     breach::{Breach, Places},
     intent::{self, Intent},
     occurrence::CallerBytes,
@@ -45,10 +45,10 @@ impl Server for Known<'_> {
     }
 }
 
-/// A slot that a command by design fills, and where that command ends.
+/// A slot that a command by design fills, and where that command stands.
 struct Opened {
     slot: usize,
-    end: usize,
+    span: Span,
     by: Arc<Value>,
 }
 
@@ -114,7 +114,7 @@ impl<'a> Trial<'a> {
             let (value, slots) = (&occurrence.value, meant_slots(places, occurrence));
             // A command that only repeats the server's own program opens nothing to the values after it.
             if !slots.is_empty() && evidence.is_surely_callers(occurrence) {
-                let open = |slot| Opened { slot, end: occurrence.span().end, by: value.clone() };
+                let open = |slot| Opened { slot, span: occurrence.span(), by: value.clone() };
                 opened.entry(value.call).or_default().extend(slots.into_iter().map(open));
             }
         }
@@ -142,7 +142,13 @@ impl<'a> Trial<'a> {
         let unmeant: Vec<Breach> = breaches.iter().filter(|breach| !intent.permits(breach)).cloned().collect();
         if !unmeant.is_empty() {
             return match self.evidence.author(occurrence, outer, unmeant) {
-                Author::Caller(breaches) => Outcome::Refused(breaches),
+                Author::Caller(mut breaches) => {
+                    // It cannot be told which of the two the server used.
+                    if self.equals_a_command(occurrence) {
+                        breaches.iter_mut().for_each(|breach| breach.confirmed = false);
+                    }
+                    Outcome::Refused(breaches)
+                }
                 Author::Unlikely => Outcome::Coincidence,
                 Author::Server => {
                     sent.remove(occurrence);
@@ -159,12 +165,18 @@ impl<'a> Trial<'a> {
         Outcome::Data { passed: self.may_be_passed_on(occurrence) }
     }
 
+    /// Whether another value of the same call is a command by design, at the very same place.
+    fn equals_a_command(&self, occurrence: &Occurrence) -> bool {
+        let mut opened = self.opened.get(&occurrence.value.call).into_iter().flatten();
+        opened.any(|opened| opened.span == occurrence.span() && !Arc::ptr_eq(&opened.by, &occurrence.value))
+    }
+
     fn intent<'v>(&'v self, occurrence: &'v Occurrence) -> Intent<'v> {
         let (value, span) = (&occurrence.value, occurrence.span());
         let is_subcommand = |meaning: &Meaning| matches!(meaning, Meaning::Subcommand(_));
         let opened = self.opened.get(&value.call).into_iter().flatten();
         let accompanies_command = opened.clone().any(|opened| self.places.is_whole_start(opened.slot));
-        let is_before = |opened: &&Opened| opened.end <= span.start && !Arc::ptr_eq(&opened.by, value);
+        let is_before = |opened: &&Opened| opened.span.end <= span.start && !Arc::ptr_eq(&opened.by, value);
         let mut marks = self.places.marks_in(&span);
         Intent {
             value,

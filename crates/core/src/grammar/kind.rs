@@ -58,6 +58,8 @@ pub struct Custom {
     pub(crate) joins: Option<u8>,
     /// What an option does if its value, of this kind, is empty or only white space.
     pub(crate) blank: Option<String>,
+    /// With the words after it, it may be a whole command line.
+    pub(crate) may_be_command: bool,
 }
 
 /// Syntax with no dash.
@@ -100,6 +102,8 @@ pub(super) struct KindFile {
     base: Option<String>,
     joins: Option<char>,
     blank: Option<String>,
+    #[serde(default)]
+    may_be_command: bool,
     #[serde(default)]
     active: Vec<ActiveFile>,
 }
@@ -263,7 +267,8 @@ impl<'a> Kinds<'a> {
             joint => joint.map(|joint| joint as u8),
         };
         let base = self.get_within(file.base.as_deref().unwrap_or("data"), depth)?;
-        let custom = Arc::new(Custom { base, active, joins, blank: file.blank.clone() });
+        let custom =
+            Arc::new(Custom { base, active, joins, blank: file.blank.clone(), may_be_command: file.may_be_command });
         self.resolved.insert(name.to_owned(), custom.clone());
         Ok(custom)
     }

@@ -78,7 +78,7 @@ impl Reader<'_> {
                 };
                 // Where any bare name is a program, the word begins a command line, even if it can also be a script.
                 let takes_a_name = |active: &Active| active.rule == Rule::Program && !active.find("name").is_empty();
-                let chooses_program = custom.active.iter().any(takes_a_name);
+                let chooses_program = custom.may_be_command || custom.active.iter().any(takes_a_name);
                 match words.last().filter(|_| matches!(custom.base, Kind::Script) && chooses_program) {
                     Some(last) => {
                         let span = word.span().start..last.span().end;

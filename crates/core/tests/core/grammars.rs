@@ -73,7 +73,7 @@ fn everyday_subcommands_are_listed_and_run_nothing() {
 
 #[test]
 fn subcommands_that_run_a_program_or_choose_one_say_so() {
-    let commands = "git bisect run, git difftool, git submodule foreach, git config, git config set, git filter-branch,
+    let commands = "git bisect run, git difftool, git submodule foreach, git config edit, git filter-branch,
         npm exec, npm init, npm explore, npm config set, pnpm dlx, pnpm config, yarn dlx, yarn workspace, yarn plugin,
         pip config set, uv run, uv tool run, uv python pin, cargo rustc, go run, go generate, go tool, docker run,
         docker exec, docker compose run, kubectl exec, kubectl run, kubectl edit, kubectl config set-credentials,
@@ -107,7 +107,7 @@ fn a_list_of_arguments_may_not_run_load_redirect_or_write() {
         eslint «--format=./marker.js», jest «--global-setup=marker», npm install «--ignore-scripts=false»,
         npm install «-registry=marker», aws s3 ls «--endpoint=marker», kubectl get pods «--client_key=marker»,
         kubectl delete pod «--selector=», gh pr list «--repo=example.com/team/app», mvn test «-Djvm=marker»,
-        git commit «--unlisted» «-m» «--file=marker», tar -t «--unlisted» «--» «--to-command=marker»,
+        git commit «--unlisted» «-m» «--file=../marker», tar -t «--unlisted» «--» «--to-command=marker»,
         docker run «--unlisted» «value» «--privileged» nginx, cargo test «--» «--logfile=marker»";
     for command in each(commands) {
         assert!(!passes_in_a_list(command), "{command}");

@@ -3,10 +3,12 @@
 #![cfg(test)]
 
 mod grammars;
+mod origin;
 mod properties;
 mod quoting;
 mod real_programs;
 mod robustness;
+mod server;
 mod shell;
 mod templates;
 mod verdicts;

@@ -4,84 +4,33 @@
 
 use crate::{
     GRAMMARS,
+    server::Server,
     templates::{NAMES, Oracle, Template, pick},
 };
 use argwall_core::{
-    Engine, Rule, Start, Surroundings,
-    breach::Folders,
+    Rule,
     builder::{Given, build},
-    origin::ServerText,
-    value::Values,
 };
 use fastrand::Rng;
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
-/// A server's code, if argwall can read it, and folders with nothing in them.
-struct Code(Option<ServerText>);
-
-impl Folders for Code {
-    fn names_in(&self, _: &std::path::Path) -> Option<Vec<String>> {
-        Some(Vec::new())
+/// A server after earlier calls: to the same tool, to one that quotes correctly, and to one that starts nothing.
+fn with_history(rng: &mut Rng, template: &Template, name: &str, value: &str) -> Server {
+    let mut server = Server::new(rng.bool().then(|| template.source()));
+    for _ in 0..rng.usize(..4) {
+        let earlier = if rng.bool() { value.to_owned() } else { template.value(rng) };
+        let arguments = json!({ name: earlier });
+        match rng.usize(..3) {
+            0 => server.call("tool", &arguments, &[], &template.words(&earlier)),
+            1 => server.call("safe", &arguments, &[], &["printf".into(), "%s".into(), earlier]),
+            _ => server.call("note", &arguments, &[], &[]),
+        };
     }
-}
-
-impl Surroundings for Code {
-    fn server_text(&self) -> Option<&ServerText> {
-        self.0.as_ref()
-    }
-}
-
-/// One guarded server.
-struct Server {
-    engine: Engine,
-    code: Code,
-    calls: u64,
-    /// For the last refusal.
-    reason: String,
-}
-
-impl Server {
-    fn new() -> Self {
-        Self { engine: Engine::new(GRAMMARS.clone()), code: Code(None), calls: 0, reason: String::new() }
-    }
-
-    /// Makes a call whose schema lists `listed`, and which starts `words`, if any. Gives the rule that refuses it.
-    fn call(&mut self, tool: &str, arguments: &Json, listed: &[&str], words: &[String]) -> Option<Rule> {
-        self.calls += 1;
-        let properties: Json = listed.iter().map(|name| (*name, json!({}))).collect();
-        let definition = json!({ "inputSchema": { "properties": properties } });
-        let mut values = Values::new(self.calls, tool.into());
-        values.add_arguments(arguments, Some(&definition).filter(|_| !listed.is_empty()));
-        self.engine.begin(self.calls, tool.into(), values.finish());
-        let start = Start::of_words(words);
-        let judgement = self.engine.judge(&start, &self.code);
-        if judgement.refusals.is_empty() {
-            self.engine.started(&start, &judgement, &[self.calls], &Default::default());
-        }
-        self.engine.end(self.calls);
-        let refusal = judgement.refusals.first()?;
-        self.reason = format!("{:?} would {}", refusal.value.text, refusal.effect);
-        Some(refusal.rule)
-    }
-
-    /// Earlier calls: to the same tool, to one that quotes correctly, and to one that starts nothing.
-    fn with_history(rng: &mut Rng, template: &Template, name: &str, value: &str) -> Self {
-        let mut server = Self { code: Code(rng.bool().then(|| template.source())), ..Self::new() };
-        for _ in 0..rng.usize(..4) {
-            let earlier = if rng.bool() { value.to_owned() } else { template.value(rng) };
-            let arguments = json!({ name: earlier });
-            match rng.usize(..3) {
-                0 => server.call("tool", &arguments, &[], &template.words(&earlier)),
-                1 => server.call("safe", &arguments, &[], &["printf".into(), "%s".into(), earlier]),
-                _ => server.call("note", &arguments, &[], &[]),
-            };
-        }
-        server
-    }
+    server
 }
 
 fn first_call(template: &Template, name: &str, value: &str) -> Option<Rule> {
-    Server::new().call("tool", &json!({ name: value }), &[], &template.words(value))
+    Server::new(None).call("tool", &json!({ name: value }), &[], &template.words(value))
 }
 
 /// Runs `case`, which gives a fault if it finds one, and prints how many there were.
@@ -114,7 +63,7 @@ fn nothing_that_a_caller_adds_turns_a_refusal_into_a_pass() {
         let text =
             pick(rng, &[&value, &words[words.len() - 1], &words.join(" "), &template.value(&mut rng.clone())]).clone();
         let listed = &[name, decoy][..rng.usize(..=2)];
-        let mut server = Server::with_history(rng, &template, name, &value);
+        let mut server = with_history(rng, &template, name, &value);
         let passes = server.call("tool", &json!({ decoy: text, name: value }), listed, &words).is_none();
         if passes && oracle.makes_marker(&words) {
             return Some(format!("passes with {decoy} = {text:?} and the schema {listed:?}"));
@@ -153,7 +102,7 @@ fn what_makes_the_marker_is_refused() {
         |rng| Template::of_kind(rng, false),
         |rng, template, name, value| {
             let words = template.words(&value);
-            let mut server = Server::with_history(rng, &template, name, &value);
+            let mut server = with_history(rng, &template, name, &value);
             if server.call("tool", &json!({ name: value }), &[], &words).is_none() {
                 return oracle.makes_marker(&words).then(|| "miss".to_owned());
             }
@@ -174,7 +123,7 @@ fn what_is_quoted_correctly_passes() {
         5,
         |rng| Template::of_kind(rng, true),
         |rng, template, name, value| {
-            let mut server = Server::with_history(rng, &template, name, &value);
+            let mut server = with_history(rng, &template, name, &value);
             server.call("tool", &json!({ name: value }), &[], &template.words(&value))?;
             Some(format!("false block ({})", server.reason))
         },
@@ -192,7 +141,7 @@ fn the_builder_never_gives_a_command_that_the_guard_refuses() {
         let given = Given { name: name.to_owned(), items: vec![value.clone()], options: None };
         let words = build(&parts, &[given], &GRAMMARS).ok()?;
         built += 1;
-        let rule = Server::new().call("tool", &json!({ name: value }), &[], &words)?;
+        let rule = Server::new(None).call("tool", &json!({ name: value }), &[], &words)?;
         Some(format!("the guard refuses {words:?} ({rule})"))
     });
     assert!(built > 0);

@@ -58,8 +58,65 @@ fn a_list_of_arguments_may_hold_options_that_are_not_grave() {
 }
 
 #[test]
+fn a_list_of_arguments_may_name_a_file_of_the_project_to_read() {
+    let verdict = |name: &str, file: &str, program: &[&str]| {
+        let arguments = [program.last().unwrap(), file];
+        rule(&judge(json!({ name: arguments }), &[program, &[file]].concat()))
+    };
+    for program in [&["kubectl", "apply", "-f"][..], &["pip", "install", "-r"], &["git", "commit", "-F"]] {
+        for file in ["notes.txt", "./deploy/web.yaml"] {
+            assert_eq!(verdict("args", file, program), None, "{program:?} {file}");
+            assert_eq!(verdict("names", file, program), Some(Rule::Option), "{program:?} {file}");
+        }
+        for file in ["/srv/notes.txt", "../notes.txt", "a/../../b", ".env", "~/a", "http://127.0.0.1:9/a", "C:/a"] {
+            assert_eq!(verdict("args", file, program), Some(Rule::Option), "{program:?} {file}");
+        }
+    }
+    assert_eq!(verdict("args", "notes.txt", &["curl", "-T"]), Some(Rule::Option));
+}
+
+#[test]
+fn a_command_may_begin_with_options_only_for_a_wrapper_that_changes_no_rights() {
+    let verdict = |name: &str, wrapper: &str, value: &str| {
+        let words: Vec<&str> = wrapper.split(' ').chain(value.split(' ')).collect();
+        rule(&judge(json!({ name: value }), &words))
+    };
+    assert_eq!(verdict("command", "uv run", "--with dates python a.py"), None);
+    assert_eq!(verdict("command", "env", "-C src make"), None);
+    assert!(verdict("file", "uv run", "--with dates a.py").is_some());
+    assert!(verdict("command", "uv run", "--with dates").is_some());
+    assert!(verdict("command", "docker exec", "--privileged box ls").is_some());
+    assert!(verdict("command", "sudo", "-u root ls").is_some());
+}
+
+#[test]
+fn a_command_may_follow_an_image() {
+    let words = ["docker", "run", "--rm", "python", "python", "-c", "1"];
+    assert_eq!(rule(&judge(json!({ "command": "python -c 1" }), &words)), None);
+    assert!(rule(&judge(json!({ "file": "python -c 1" }), &words)).is_some());
+    assert_eq!(verdict("command", "ls; touch marker", &["sh", "-c", "docker run --rm alpine §"]), Some(Rule::Shell));
+    assert_eq!(verdict("command", "--privileged", &["docker", "run", "§", "alpine"]), Some(Rule::Option));
+}
+
+#[test]
+fn a_list_of_arguments_may_change_only_the_git_settings_that_run_nothing() {
+    let verdict = |line: &str| {
+        let arguments: Vec<&str> = line.split(' ').collect();
+        rule(&judge(json!({ "args": arguments }), &[&["git"], &arguments[..]].concat()))
+    };
+    for line in ["config --list", "config --get core.pager", "config user.name Ann", "config set fetch.prune true"] {
+        assert_eq!(verdict(line), None, "{line}");
+    }
+    for line in ["config core.pager marker", "config set alias.a !marker", "config -e", "config rename-section a core"]
+    {
+        assert!(verdict(line).is_some(), "{line}");
+    }
+}
+
+#[test]
 fn an_action_may_choose_an_ordinary_subcommand() {
     assert_eq!(verdict("action", "install", &["npm", "§"]), None);
+    assert_eq!(verdict("subCommand", "install", &["npm", "§"]), None);
     assert_eq!(verdict("action", "exec", &["npm", "§", "x"]), Some(Rule::Program));
     assert_eq!(verdict("name", "install", &["npm", "§"]), Some(Rule::Program));
 }
@@ -77,6 +134,7 @@ fn a_whole_script_is_judged_by_its_effect() {
             assert_eq!(verdict(name, acting, template), Some(Rule::Code), "{acting}");
         }
     }
+    assert_eq!(verdict("lines", "10,$", &["sed", "-n", "§p", "a"]), None);
     assert_eq!(verdict("line", "1wmarker", &["sed", "-n", "§p", "a"]), Some(Rule::Code));
 }
 

@@ -7,7 +7,7 @@ use super::{
     neighbours::Neighbours,
 };
 use crate::{
-    CallId, Fit, Occurrence, Value,
+    CallId, Fit, Occurrence, Span, Value,
     breach::{Act, Breach, Places},
 };
 use rustc_hash::FxHashSet;
@@ -15,6 +15,9 @@ use std::{cell::Cell, sync::Arc};
 
 /// For how many matches in one start the history and the server's code are searched. Any further ones are the caller's.
 const MOST_LOOKUPS: usize = 64;
+
+/// A command with more breaches than this is not looked for word by word.
+const MOST_WORDS: usize = 32;
 
 /// What is known of the server, apart from the start that is being judged.
 pub(crate) trait Server {
@@ -121,8 +124,9 @@ impl<'a> Evidence<'a> {
     }
 
     fn is_in_the_code(&self, occurrence: &Occurrence, known: Whereabouts, breaches: &[Breach]) -> bool {
-        // The code accounts for one copy. A second is the caller's.
-        if self.neighbours.times_as_syntax(&occurrence.value) > 1 {
+        // The code accounts for one copy of some words. A second is the caller's.
+        let has_words = !occurrence.value.text.trim().is_empty();
+        if has_words && self.neighbours.times_as_syntax(&occurrence.value) > 1 {
             return false;
         }
         let Some(text) = self.server.text() else { return false };
@@ -132,16 +136,36 @@ impl<'a> Evidence<'a> {
         let is_code = breaches.iter().all(|breach| matches!(breach.act, Act::Code(_)));
         let may_be_quoted = known == Whereabouts::Stored && is_code;
         let is_whole_string = (went_elsewhere || may_be_quoted) && text.has_as_whole_string(start, &span);
-        text.has(start, &span) || is_whole_string || self.repeats_a_template(text, occurrence)
+        text.has(start, &span) || is_whole_string || self.repeats_a_template(text, occurrence, breaches)
     }
 
-    /// Whether a stored value spells out a command that the server builds around the data of a call in flight.
-    fn repeats_a_template(&self, text: &ServerText, occurrence: &Occurrence) -> bool {
+    /// Whether a stored value spells out a whole command that the server builds from parts: around the data of a call
+    /// in flight, or from words that it adds one by one.
+    fn repeats_a_template(&self, text: &ServerText, occurrence: &Occurrence, breaches: &[Breach]) -> bool {
         if self.server.is_in_flight(occurrence.value.call) || self.places.filled_slots(occurrence).is_empty() {
             return false;
         }
-        let spans = self.neighbours.around_data(&occurrence.span());
-        let pieces: Vec<&[u8]> = spans.into_iter().map(|span| self.places.start.slice(span)).collect();
-        pieces.len() > 1 && text.has_template(&pieces)
+        let has_pieces = |spans: Vec<Span>| {
+            let pieces: Vec<&[u8]> = spans.into_iter().map(|span| self.places.start.slice(span)).collect();
+            pieces.len() > 1 && text.has_template(&pieces)
+        };
+        has_pieces(self.neighbours.around_data(&occurrence.span())) || has_pieces(self.words_of(breaches))
+    }
+
+    /// The word that each breach lies in.
+    fn words_of(&self, breaches: &[Breach]) -> Vec<Span> {
+        let bytes = self.places.start.bytes();
+        let is_in_word = |byte: &&u8| !b"\0 \t\n'\"=".contains(byte);
+        let word_of = |Breach { span, .. }: &Breach| {
+            let before = self.places.start.slice(0..span.start).iter().rev().take_while(is_in_word).count();
+            let after = bytes.iter().skip(span.end).take_while(is_in_word).count();
+            span.start - before..span.end + after
+        };
+        let mut words: Vec<Span> = breaches.iter().take(MOST_WORDS + 1).map(word_of).collect();
+        if words.len() > MOST_WORDS {
+            return Vec::new();
+        }
+        words.dedup();
+        words
     }
 }

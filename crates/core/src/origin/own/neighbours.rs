@@ -22,6 +22,8 @@ pub(super) struct Neighbours {
     used_as_data: FxHashSet<*const Value>,
     times_as_syntax: FxHashMap<*const Value, usize>,
     calls_with_data: FxHashSet<CallId>,
+    /// Where a value in flight that its tool's schema lists stands word for word, in its own case.
+    unchanged: FxHashSet<Span>,
     /// Where values in flight stand as data, with the quotes around them, in order.
     quoted_data: Vec<Span>,
 }
@@ -46,6 +48,9 @@ impl Neighbours {
 
             if breaches.is_empty() && occurrence.fit == Fit::Exact && is_in_flight(value.call) {
                 neighbours.quoted_data.push(places.with_quotes_around(&span));
+            }
+            if value.listing == Listing::Listed && is_in_flight(value.call) && is_unchanged(places, occurrence) {
+                neighbours.unchanged.insert(span.clone());
             }
             let has_rival = has_rival(occurrence, &span, occurrences.iter().skip(index + 1), &is_in_flight);
             // A value with its percent signs decoded is the same value, wherever that went.
@@ -113,15 +118,24 @@ impl Neighbours {
         let is_word_of =
             |outer: &Occurrence| outer.span() != occurrence.span() && outer.value.listing == Listing::Listed;
         let is_part = occurrence.fit == Fit::Partial || outer.is_some_and(is_word_of);
+        // Such as the label `Cargo check`, beside the command `cargo check`.
+        let is_paraphrase =
+            value.is_phrase() && !is_unchanged(places, occurrence) && self.unchanged.contains(&occurrence.span());
         // A line break at the end makes the next word a command. A place that lacks it does not account for that.
         let starts_a_command = ends_a_line(places, occurrence) && !leads_to_nothing(places, &occurrence.span());
         let accounted_for = self.accounted_for.get(&Arc::as_ptr(value));
         let is_data_elsewhere = is_vetted || accounted_for.is_some_and(|&has_break| has_break || !starts_a_command);
-        if is_part || is_data_elsewhere || (is_stored && value.seen_as_data()) {
+        if is_part || is_paraphrase || is_data_elsewhere || (is_stored && value.seen_as_data()) {
             return Whereabouts::Elsewhere;
         }
         if is_stored { Whereabouts::Stored } else { Whereabouts::Unknown }
     }
+}
+
+fn is_unchanged(places: &Places, occurrence: &Occurrence) -> bool {
+    let is_in_word = |byte: &&u8| **byte != 0 && !byte.is_ascii_whitespace();
+    let found = places.start.slice(occurrence.span()).iter().filter(is_in_word);
+    found.eq(occurrence.value.text.as_bytes().iter().filter(is_in_word))
 }
 
 fn ends_a_line(places: &Places, occurrence: &Occurrence) -> bool {

@@ -8,8 +8,8 @@ use memchr::memmem;
 
 /// How far a table's key may stand before the program that it names.
 const KEY_DISTANCE: usize = 120;
-/// How long a placeholder in a string may be.
-const LONGEST_HOLE: usize = 48;
+/// How much code may stand between two parts of one command: a placeholder, or a condition and its other branch.
+const LONGEST_HOLE: usize = 200;
 /// How many places in the text are looked at for one question.
 const MOST_PLACES: usize = 4096;
 
@@ -97,11 +97,18 @@ impl ServerText {
         let Some((first, rest)) = pieces.split_first() else { return false };
         let Some(first_word) = first.split(|&byte| is_filler(byte)).find(|word| !word.is_empty()) else { return false };
         let end_of_next =
-            |from: usize, piece: &&[u8]| (from..from + LONGEST_HOLE).find_map(|at| self.end_of(piece, at));
+            |from: usize, piece: &&[u8]| (from..from + LONGEST_HOLE).find_map(|at| self.end_of_words(piece, at));
         memmem::find_iter(&self.0, first_word).take(MOST_PLACES).any(|at| {
-            let end_of_first = self.end_of(first, at);
+            let end_of_first = self.end_of_words(first, at);
             end_of_first.and_then(|end| rest.iter().try_fold(end, end_of_next)).is_some()
         })
+    }
+
+    /// Where `text` ends, if the code has it from `at` on, and not as a part of longer words.
+    fn end_of_words(&self, text: &[u8], at: usize) -> Option<usize> {
+        let is_inside_a_word =
+            |at: usize| matches!(self.slice(at.wrapping_sub(1)..at + 1), [a, b] if is_word_byte(a) && is_word_byte(b));
+        self.end_of(text, at).filter(|&end| !is_inside_a_word(at) && !is_inside_a_word(end))
     }
 
     /// `best` is how well one of the two sides must agree. The other must at least be open.
