@@ -105,7 +105,7 @@ pub fn is_for(value: &Value, purpose: Purpose) -> bool {
 }
 
 fn has(words: &str, word: &str) -> bool {
-    words.split_whitespace().any(|known| known == word)
+    words.split_ascii_whitespace().any(|known| known == word)
 }
 
 impl Row {

@@ -23,6 +23,9 @@ const AUTHORITY_ENDS: [char; 4] = ['/', '\\', '?', '#'];
 
 /// Whether a text, as a part of a URL's path, rises above where it starts.
 fn rises(text: &str) -> bool {
+    if !text.contains(['.', '%']) {
+        return false;
+    }
     let path = text.split(['?', '#']).next().unwrap_or_default();
     let mut depth = 0;
     for segment in path.trim_start_matches(SLASHES).split(SLASHES) {

@@ -34,12 +34,12 @@ fn is_a_document(text: &str) -> bool {
 
 /// Where a path leads from each folder that it may start at.
 fn targets_of(path: &Path, ground: &Ground, disk: &dyn Disk) -> Vec<PathBuf> {
-    let starts = if path.is_absolute() { 1 } else { usize::MAX };
-    let target = |base: &PathBuf| {
-        let below = path.strip_prefix(base).unwrap_or(path);
-        resolve_from(base, below, &|link| disk.read_link(link))
-    };
-    ground.bases().take(starts).filter_map(target).collect()
+    let target = |base: &Path, below: &Path| resolve_from(base, below, &|link| disk.read_link(link));
+    if !path.is_absolute() {
+        return ground.bases().filter_map(|base| target(base, path)).collect();
+    }
+    let working = ground.bases().next();
+    Vec::from_iter(working.and_then(|base| target(base, path.strip_prefix(base).unwrap_or(path))))
 }
 
 /// The path from each of its hidden names on, in the home folder. A server's own folder may be that one, or one above it.
@@ -64,8 +64,10 @@ impl Suspect {
         leads_to.retain(|target| ground.protection(target, true).is_some());
 
         let tail = climbs::tail_of(&text).map(|tail| tail.join("/"));
-        let is_a_command = intent::names_a_command(&value.parameter);
-        let parts = if is_a_command { Vec::new() } else { climbs::climbing_parts(&text) };
+        let mut parts = climbs::climbing_parts(&text);
+        if !parts.is_empty() && intent::names_a_command(&value.parameter) {
+            parts.clear();
+        }
         let names_a_place = !leads_to.is_empty() || ground.protection(&path, true).is_some();
         let could_breach = tail.is_some() || !parts.is_empty() || names_a_place;
         could_breach.then(|| Self { value: value.clone(), text, tail, parts, leads_to })

@@ -1,6 +1,6 @@
 //! The folders that a server is there to work in, and the places that no caller's value may lead to.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::{
     cell::RefCell,
     ffi::{OsStr, OsString},
@@ -51,6 +51,8 @@ pub struct Ground {
     places: FxHashMap<PathBuf, Vec<Place>>,
     /// The ends of the paths at which any project keeps a client's config, by their last name.
     project_configs: FxHashMap<OsString, Vec<PathBuf>>,
+    /// The last name of each protected place. Most paths have none of these in them, and need no closer look.
+    last_names: FxHashSet<OsString>,
 }
 
 /// Windows and macOS take a name in any case, so the names here are compared so everywhere.
@@ -85,6 +87,7 @@ impl Ground {
             given: Vec::new(),
             places: FxHashMap::default(),
             project_configs: FxHashMap::default(),
+            last_names: [".git", "environ"].into_iter().map(OsString::from).collect(),
         };
         for (paths, place) in [(CREDENTIAL_PATHS, CREDENTIALS), (PATHS_THAT_RUN, RUNS_LATER)] {
             for path in paths.split_whitespace() {
@@ -103,6 +106,7 @@ impl Ground {
     pub fn protect_in_projects(&mut self, ending: &Path) {
         let ending = lowered(ending);
         let name = ending.file_name().unwrap_or_default().to_owned();
+        self.last_names.insert(name.clone());
         self.project_configs.entry(name).or_default().push(ending);
     }
 
@@ -114,7 +118,9 @@ impl Ground {
         for (path, place) in std::mem::take(&mut self.given) {
             let real = argwall_core::typed::resolve(&path, &read_link).filter(|real| *real != path);
             for path in [path].into_iter().chain(real) {
-                self.places.entry(lowered(&path)).or_default().push(place);
+                let path = lowered(&path);
+                self.last_names.extend(path.iter().next_back().map(OsStr::to_owned));
+                self.places.entry(path).or_default().push(place);
             }
         }
     }
@@ -156,6 +162,9 @@ impl Ground {
 
     /// `path` is in lower case.
     fn place_of(&self, path: &Path, writes: bool) -> Option<&Place> {
+        if !path.iter().any(|name| self.last_names.contains(name)) {
+            return None;
+        }
         let name = path.file_name().unwrap_or_default();
         let is_public = name.as_encoded_bytes().ends_with(b".pub") || name == "known_hosts";
         let applies = |place: &&Place| writes || (place.access != Access::ReadOnly && !is_public);
