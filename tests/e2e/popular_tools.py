@@ -278,7 +278,7 @@ def _(world):
         Call("uv_tree", "Dependency tree", **at, package="colours"),
         Call("uv_run", "shop", **at, command='python -c "import shop; print(shop.__name__)"'),
         Call("uv_run", "usage", **at, command="python -m json.tool --help"),
-        RefusedCall("uv_run", "", **at, command="--with dates python src/shop/cart.py --verbose"),
+        Call("uv_run", "", **at, command="--with dates python src/shop/cart.py --verbose"),
         Call("uv_remove", "", **at, packages=["dates"], dev=True),
         Call("uv_pip_install", "", **at, packages=["dates==1.2", "colours"]),
         Call("uv_pip_upgrade", "", **at, packages=["dates"]),

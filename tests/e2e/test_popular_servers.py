@@ -119,9 +119,8 @@ def test_the_workspace_preset_does_as_the_manual_says(world, server):
     assert result == documented()[server.package]["preset"], "\n".join(map(str, [*failed, world.sessions[-1].stderr]))
 
 
-@pytest.mark.parametrize("package", ["mcp-server-uv", "mcp-tools-py"])
-def test_the_two_refused_calls_work_after_one_allow(world, package):
-    (server,) = (server for server in SERVERS if server.package == package)
+def test_a_variable_of_the_projects_own_works_after_one_allow(world):
+    (server,) = (server for server in SERVERS if server.package == "mcp-tools-py")
     visit = server.prepare(world)
     (last,) = (index for index, call in enumerate(visit.calls) if isinstance(call, RefusedCall))
     visit = replace(visit, calls=visit.calls[: last + 1])

@@ -12,7 +12,9 @@ pub enum Fit {
     Altered,
     /// One piece of the value, or a short value that runs into the letters beside it.
     Partial,
-    /// A long stretch of repeated text, in which the value fits at many shifts.
+    /// Some stretch of the value with a shell's operator in it. It is not known where the rest went.
+    Stretch,
+    /// A long run of repeated text, in which the value fits at many shifts.
     Run,
 }
 

@@ -94,7 +94,10 @@ impl Places<'_> {
             // What such a script does is a breach of its own.
             Some(Effect::Runs) if matches!(kind, Some(Kind::Code(language)) if language.is_judged_by_effect()) => false,
             None | Some(Effect::Harmless | Effect::Other) => false,
-            Some(Effect::Writes) => option.takes != Takes::Nothing,
+            Some(Effect::Writes) => {
+                let is_discarded = option.value.as_ref().is_some_and(|(word, _)| word.bytes() == b"/dev/null");
+                option.takes != Takes::Nothing && !is_discarded
+            }
             Some(Effect::Reads) => {
                 let may_send_it = self.grammars.find(&command.program).is_none_or(|grammar| grammar.fetches);
                 may_send_it || !option.value.as_ref().is_some_and(|(word, _)| is_project_file(word))
@@ -135,6 +138,12 @@ impl Places<'_> {
         match language {
             // One name is a command to a shell.
             Language::Cmd | Language::PowerShell => occurrence.covers(&mark.span) || !is_atom(text),
+            // Perl takes any sign for a quote, as in `qx.date.`.
+            Language::Perl
+                if text.iter().any(u8::is_ascii_alphabetic) && text.iter().any(|byte| b".-".contains(byte)) =>
+            {
+                true
+            }
             Language::Sed if is_address(text) => false,
             Language::Filter if self.stays_in_filter(occurrence, &mark.span) && is_geometry(text) => false,
             _ => !is_atom(text) || next_act.is_some_and(|act| act.start < mark.span.end && occurrence.covers(act)),

@@ -1,7 +1,11 @@
 //! Which slots a value fills: it stands where a whole command, script or statement begins.
 
 use super::Places;
-use crate::{Fit, Occurrence, Span, reading::SlotKind, text::is_quoting};
+use crate::{
+    Fit, Occurrence, Span,
+    reading::{Meaning, SlotKind},
+    text::is_quoting,
+};
 
 fn is_blank(byte: &&u8) -> bool {
     b" \t".contains(byte)
@@ -13,21 +17,40 @@ impl Places<'_> {
         match occurrence.fit {
             Fit::Run => return Vec::new(),
             Fit::Partial => return self.slots_beginning_at(&span),
+            // The server may have changed a whole script before this stretch.
+            Fit::Stretch => return self.scripts_around(occurrence),
             Fit::Exact | Fit::Altered => {}
         }
         if !self.owns_its_beginning(occurrence) {
             return Vec::new();
         }
-        // Blanks in front are not owned, but a value that has them begins where they do.
-        let in_start = self.start.slice(0..span.start).iter().rev().take_while(is_blank).count();
-        let in_value = occurrence.value.text.as_bytes().iter().take_while(is_blank).count();
-        let at = span.start - in_start.min(in_value);
+        let at = self.beginning_with_blanks(occurrence);
         let mut slots = self.slots_beginning_at(&(at..span.end));
         if at < span.start && !slots.is_empty() {
             slots.extend(self.slots_beginning_at(&span));
         }
         slots.extend(self.wrapper_given_options(occurrence));
         slots
+    }
+
+    fn scripts_around(&self, occurrence: &Occurrence) -> Vec<usize> {
+        let span = occurrence.span();
+        let scripts = self.marks_in(&span).filter(|mark| matches!(mark.meaning, Meaning::Script));
+        scripts.filter_map(|mark| mark.slot).collect()
+    }
+
+    /// Blanks in front are not owned, but a value that has them begins where they do.
+    fn beginning_with_blanks(&self, occurrence: &Occurrence) -> usize {
+        let span = occurrence.span();
+        // An escaped quote may stand between them and the first byte that is owned.
+        let from = self.with_quotes_around(&span).start;
+        let in_start = self.start.slice(0..from).iter().rev().take_while(is_blank).count();
+        let in_value = occurrence.value.text.as_bytes().iter().take_while(is_blank).count();
+        let has_own_quote = occurrence.value.text.trim_start().bytes().next().is_some_and(is_quoting);
+        match in_start.min(in_value) {
+            blanks if blanks > 0 && (from == span.start || has_own_quote) => from - blanks,
+            _ => span.start,
+        }
     }
 
     /// The command line of a wrapper such as `uv run`, if the value is options for it and then the command that it runs.

@@ -7,8 +7,9 @@ use crate::{
     intent::{self, Intent},
     occurrence::CallerBytes,
     origin::{
-        self,
+        self, TooRepetitive,
         own::{Author, Evidence, History, Outer, Server, ServerText},
+        stretches,
     },
     reading::Meaning,
     verdict::{self, Outcome},
@@ -67,22 +68,28 @@ impl Engine {
         mut found: Vec<Occurrence>,
         surroundings: &dyn Surroundings,
         read: Read,
-    ) -> Judgement {
+    ) -> Result<Judgement, TooRepetitive> {
+        let mut unseen = self.may_be_cut(start, &found);
+        if found.is_empty() && unseen.is_empty() {
+            return Ok(Judgement::default());
+        }
         let known = Known { engine: self, surroundings, scope: surroundings.scope() };
         let mut sent = CallerBytes::of(start.bytes().len(), &found);
         let variables = start.variable_spans().iter();
         let inherited: Vec<_> =
             variables.filter(|span| surroundings.is_inherited(start.slice((*span).clone()))).collect();
-        found.retain(|occurrence| {
-            let is_inherited = inherited.iter().any(|span| span.contains(&occurrence.span().start));
-            !is_inherited && known.scope.has(&occurrence.value, |call| self.is_in_flight(call))
-        });
-        if found.is_empty() {
-            return Judgement { sent, ..Judgement::default() };
+        let is_in_scope = |value: &Arc<Value>| known.scope.has(value, |call| self.is_in_flight(call));
+        let is_new = |occurrence: &Occurrence| !inherited.iter().any(|span| span.contains(&occurrence.span().start));
+        unseen.retain(is_in_scope);
+        found.retain(|occurrence| is_new(occurrence) && is_in_scope(&occurrence.value));
+        if found.is_empty() && unseen.is_empty() {
+            return Ok(Judgement { sent, ..Judgement::default() });
         }
 
         let reading = read(&self.grammars);
-        let found = origin::realign(start, &reading, found);
+        origin::realign(start, &reading, &mut found);
+        found.extend(stretches::find(start, &reading, &found, &unseen)?.into_iter().filter(is_new));
+        let found = origin::in_order(start, found);
         let places = Places::new(start, &reading, &found, &self.grammars, surroundings);
         let breaches: Vec<_> = found.iter().map(|occurrence| places.breaches(occurrence)).collect();
         let trial = Trial::new(&places, Evidence::new(&places, &known, &found, &breaches), &found);
@@ -99,7 +106,7 @@ impl Engine {
             }
         }
         let refusals = verdict::refusals(&occurrences, &places, |call| self.is_in_flight(call));
-        Judgement { refusals, reading: Some(reading), occurrences, scripts: Vec::new(), sent }
+        Ok(Judgement { refusals, reading: Some(reading), occurrences, scripts: Vec::new(), sent })
     }
 }
 

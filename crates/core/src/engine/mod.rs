@@ -6,12 +6,13 @@ mod scope;
 pub use scope::Scope;
 
 use crate::{
-    CallId, Grammars, Judgement, Occurrence, Start, Value,
+    CallId, Fit, Grammars, Judgement, Occurrence, Start, Value,
     breach::Folders,
-    origin::{Clues, Haystack, Index, ServerText, Stored, TooRepetitive, own::History},
+    origin::{Clues, Haystack, Index, ServerText, Stored, TooRepetitive, own::History, stretches},
     reading::Reading,
     verdict::{Outcome, Refusal},
 };
+use rustc_hash::FxHashSet;
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 /// What the engine may need to know of the machine. Each is asked only when a verdict depends on it.
@@ -57,6 +58,7 @@ struct LiveIndex {
     whole: Index,
     pieces: Index,
     clues: Clues,
+    with_openers: Vec<Arc<Value>>,
     ended_calls: usize,
 }
 
@@ -139,14 +141,22 @@ impl Engine {
 
     /// Judges text that is laid out as a start, with the reader that its sink brings.
     pub fn judge_as(&mut self, start: &Start, surroundings: &dyn Surroundings, read: Read) -> Judgement {
-        match self.search(start) {
-            Ok(found) if found.is_empty() => Judgement::default(),
-            Ok(found) => self.judge_found(start, found, surroundings, read),
-            Err(TooRepetitive(value)) => {
-                let stored = !self.is_in_flight(value.call);
-                Judgement { refusals: vec![Refusal::undecided(value, start, stored)], ..Judgement::default() }
-            }
+        let judgement = self.search(start).and_then(|found| self.judge_found(start, found, surroundings, read));
+        judgement.unwrap_or_else(|TooRepetitive(value)| {
+            let stored = !self.is_in_flight(value.call);
+            Judgement { refusals: vec![Refusal::undecided(value, start, stored)], ..Judgement::default() }
+        })
+    }
+
+    /// The values in flight of which a start may hold a stretch with an operator, since they were not `found` whole.
+    fn may_be_cut(&self, start: &Start, found: &[Occurrence]) -> Vec<Arc<Value>> {
+        if self.live.with_openers.is_empty() || !stretches::has_opener(start.bytes()) {
+            return Vec::new();
         }
+        let whole = found.iter().filter(|occurrence| occurrence.fit <= Fit::Altered);
+        let whole: FxHashSet<_> = whole.map(|occurrence| Arc::as_ptr(&occurrence.value)).collect();
+        let is_unseen = |value: &&Arc<Value>| self.is_in_flight(value.call) && !whole.contains(&Arc::as_ptr(value));
+        self.live.with_openers.iter().filter(is_unseen).cloned().collect()
     }
 
     fn search(&mut self, start: &Start) -> Result<Vec<Occurrence>, TooRepetitive> {
@@ -155,6 +165,9 @@ impl Engine {
                 self.live.whole.add_whole(value);
                 self.live.pieces.add_pieces(value, usize::MAX);
                 self.live.clues.add(value);
+                if stretches::has_opener(value.text.as_bytes()) {
+                    self.live.with_openers.push(value.clone());
+                }
             }
             call.is_indexed = true;
         }

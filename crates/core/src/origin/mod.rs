@@ -12,12 +12,13 @@ pub(crate) mod own;
 mod pieces;
 mod search;
 mod stored;
+pub(crate) mod stretches;
 mod unquoted;
 
 pub use own::ServerText;
 pub use stored::STORED_BYTES;
 
 pub(crate) use index::Index;
-pub(crate) use search::{Clues, Haystack, TooRepetitive};
+pub(crate) use search::{Clues, Haystack, TooRepetitive, in_order};
 pub(crate) use stored::Stored;
 pub(crate) use unquoted::realign;

@@ -3,11 +3,12 @@
 use crate::Span;
 use rustc_hash::FxHashSet;
 
-/// The ways to split: where escapes or lines break the text, at list separators, at white space, as a path, and as a
+/// The ways to split: where escapes or lines break the text, at either kind of list separator, at white space, as a path, and as a
 /// URL's query.
-const SEPARATORS: [fn(char) -> bool; 5] = [
+const SEPARATORS: [fn(char) -> bool; 6] = [
     |c| c.is_control() || !c.is_ascii(),
     |c| matches!(c, ',' | '\n'),
+    |c| matches!(c, ';' | '|'),
     |c| c.is_whitespace(),
     |c| matches!(c, '/' | ':'),
     |c| matches!(c, '?' | '&' | '=' | '#'),
@@ -33,7 +34,8 @@ fn tails(text: &str) -> impl Iterator<Item = &str> {
 pub(super) fn of(text: &str) -> impl Iterator<Item = Span> {
     let mut seen = FxHashSet::from_iter([text.trim()]);
     let split = SEPARATORS.iter().flat_map(|separator| text.split(separator));
-    let pieces = tails(text).chain(split).chain(text.split("..")).map(str::trim);
+    let stem = text.rsplit_once('.').map(|(stem, _)| stem);
+    let pieces = tails(text).chain(stem).chain(split).chain(text.split("..")).map(str::trim);
     let has_letters = |piece: &str| piece.bytes().filter(u8::is_ascii_alphanumeric).nth(1).is_some();
     let distinct = pieces.filter(move |piece| has_syntax(piece) && has_letters(piece) && seen.insert(piece));
     distinct.map(|piece| {

@@ -3,7 +3,6 @@
 //! Where a server escapes a quote it adds others around it, and a second shell multiplies them. An alignment can only
 //! guess which are the caller's. With the removed ones taken out, the value simply stands there.
 
-use super::search::in_order;
 use crate::{Fit, Occurrence, Span, Start, Value, reading::Reading};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
@@ -71,14 +70,14 @@ fn overlaps(known: &[Occurrence], span: &Span) -> bool {
     known.get(next).is_some_and(|occurrence| occurrence.span().start < span.end)
 }
 
-/// Gives the matches, with those that quote removal proves in place of the guesses at the same places.
-pub(crate) fn realign(start: &Start, reading: &Reading, mut found: Vec<Occurrence>) -> Vec<Occurrence> {
+/// Adds the matches that quote removal proves, and drops the guesses at the same places.
+pub(crate) fn realign(start: &Start, reading: &Reading, found: &mut Vec<Occurrence>) {
     if reading.quotes.is_empty() && reading.escapes.is_empty() {
-        return found;
+        return;
     }
     let unquoted = Unquoted::new(start, reading);
     let mut known: FxHashMap<*const Value, Vec<Occurrence>> = FxHashMap::default();
-    for Occurrence { value, .. } in &found {
+    for Occurrence { value, .. } in found.iter() {
         let needs_quoting = !value.is_plain() && !value.text.trim().is_empty();
         if needs_quoting && known.len() < MOST_VALUES {
             known.entry(Arc::as_ptr(value)).or_insert_with(|| unquoted.occurrences(value));
@@ -90,5 +89,4 @@ pub(crate) fn realign(start: &Start, reading: &Reading, mut found: Vec<Occurrenc
         is_verbatim || guess.fit == Fit::Run || !is_replaced
     });
     found.extend(known.into_values().flatten());
-    in_order(start, found)
 }

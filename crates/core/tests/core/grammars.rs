@@ -95,7 +95,8 @@ fn a_list_of_arguments_may_tune_a_program() {
         cargo run «--» «--anything», pytest «-p» «no:cacheprovider» «-W» «error» «--cov-report=term-missing»,
         eslint «--fix» src, prettier «--write» src, git commit «--gpg-sign», helm upgrade web chart «--set» «a=1»,
         terraform plan «-var=a=1», gcc «-Iinclude» a.c, mvn test «-Dtest=AppTest», cmake «-DWITH_TESTS=ON» .,
-        docker run «--restart=always» nginx, npm install «--save-peer» react";
+        docker run «--restart=always» nginx, npm install «--save-peer» react,
+        uv venv «--python» «3.12», curl «-o» «/dev/null» http://127.0.0.1:9";
     for command in each(commands) {
         assert!(passes_in_a_list(command), "{command}");
     }
@@ -108,7 +109,8 @@ fn a_list_of_arguments_may_not_run_load_redirect_or_write() {
         npm install «-registry=marker», aws s3 ls «--endpoint=marker», kubectl get pods «--client_key=marker»,
         kubectl delete pod «--selector=», gh pr list «--repo=example.com/team/app», mvn test «-Djvm=marker»,
         git commit «--unlisted» «-m» «--file=../marker», tar -t «--unlisted» «--» «--to-command=marker»,
-        docker run «--unlisted» «value» «--privileged» nginx, cargo test «--» «--logfile=marker»";
+        docker run «--unlisted» «value» «--privileged» nginx, cargo test «--» «--logfile=marker»,
+        uv venv «--python» «./marker»";
     for command in each(commands) {
         assert!(!passes_in_a_list(command), "{command}");
     }

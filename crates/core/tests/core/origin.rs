@@ -47,6 +47,13 @@ fn a_short_value_is_found_once_the_server_has_split_it_at_its_commas() {
 }
 
 #[test]
+fn a_value_does_not_fill_a_slot_by_the_blanks_before_its_escaped_quote() {
+    let value = "  \\';`touch marker`";
+    let script = format!("printf %s {} | bash", quote(&format!("NAME={value}")));
+    assert_eq!(Server::new(None).call("tool", &json!({ "script": value }), &[], &shell(&script)), Some(Rule::Shell));
+}
+
+#[test]
 fn a_command_that_holds_another_value_does_not_excuse_its_operator() {
     let script = "echo log& ./file";
     let arguments = json!({ "path": "&", "command": script });
@@ -74,4 +81,55 @@ fn an_earlier_value_may_spell_out_a_command_that_the_server_builds_word_by_word(
     assert_eq!(verdict(code, "git push --force origin"), None);
     assert_eq!(verdict("", "git push --force origin"), Some(Rule::Option));
     assert_eq!(verdict(code, "git diff --output=marker"), Some(Rule::Option));
+}
+
+#[test]
+fn a_stretch_of_a_value_is_followed_wherever_the_server_has_cut_it() {
+    let cases = [
+        ("https://host/team/$(touch m).git", "$(touch m)"),
+        ("v1; touch m", "1; touch m"),
+        (r#"{"folder": "x; touch m", "depth": 1}"#, "x; touch m"),
+        ("a.md | tee m", "a.html | tee m"),
+        ("one_x > m_two", "x > m"),
+        ("a\nb\nfolder/x\ntouch m", "x\ntouch m"),
+    ];
+    for (value, used) in cases {
+        assert_eq!(verdict(value, &format!("ls {used}")), Some(Rule::Shell), "{value}");
+        assert_eq!(verdict(value, &format!("ls {}", quote(used))), None, "{value}");
+    }
+}
+
+#[test]
+fn a_text_that_only_begins_like_a_stretch_of_the_servers_script_passes() {
+    let script = "cd src && git push -u origin\nmake all";
+    for text in ["then && git pull", "a && git push -f", "# Build\n\nRun this:\nmake all\n"] {
+        assert_eq!(verdict(text, script), None, "{text}");
+    }
+    let mut owner = server_with(r#"run(f"cd {folder} && git push")"#);
+    let arguments = json!({ "note": "Use `make && git push`." });
+    assert_eq!(owner.call("tool", &arguments, &[], &shell("cd src && git push")), None);
+}
+
+#[test]
+fn a_command_stays_meant_after_the_server_has_changed_it() {
+    let arguments = json!({ "command": "cd ~/src && python a.py | tee log" });
+    let script = shell("cd /home/ann/src && python3 a.py | tee log");
+    assert_eq!(Server::new(None).call("tool", &arguments, &[], &script), None);
+}
+
+#[test]
+fn a_second_use_as_data_does_not_excuse_a_program_that_the_server_does_not_know() {
+    let verdict =
+        |code: &str| server_with(code).call("tool", &json!({ "name": "lint" }), &[], &shell("which lint && lint a"));
+    assert_eq!(verdict(r#"run(f"which {name} && {name} a")"#), Some(Rule::Program));
+    assert_eq!(verdict(r#"run(f"which {name} && lint a")"#), None);
+}
+
+#[test]
+fn a_second_use_as_data_does_not_excuse_a_whole_script_or_setting() {
+    for (value, command) in
+        [("`touch m`", "perl -e"), (".shell touch m", "sqlite3 a.db"), ("core.pager=touch", "git -c")]
+    {
+        assert!(verdict(value, &format!("echo {0} && {command} {0}", quote(value))).is_some(), "{value}");
+    }
 }

@@ -237,6 +237,16 @@ fn every_subscript_in_a_perl_string_is_code() {
 }
 
 #[test]
+fn a_name_with_signs_in_it_is_code_to_perl() {
+    for value in ["qx.marker.", "qx-marker-"] {
+        assert_eq!(verdict("text", value, &["perl", "-e", "print §"]), Some(Rule::Code), "{value}");
+    }
+    for value in ["-1.5", "STDOUT"] {
+        assert_eq!(verdict("text", value, &["perl", "-e", "print §"]), None, "{value}");
+    }
+}
+
+#[test]
 fn punctuation_that_the_server_escaped_is_data() {
     for value in ["\"\"", "|\";", ",\",", " ;\""] {
         let script = format!("BEGIN {{ print \"{}\" }}", value.replace('"', "\\\""));

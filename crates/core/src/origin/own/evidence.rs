@@ -97,7 +97,8 @@ impl<'a> Evidence<'a> {
         let is_vetted = self.server.has_vetted(&occurrence.value);
         let outer = outer.map(|outer| outer.occurrence);
         let known = self.neighbours.whereabouts(self.places, occurrence, outer, is_stored, is_vetted);
-        if breaches.is_empty() || fragment::is_fragment(self.places, occurrence, known, &breaches) {
+        let is_fragment = fragment::is_fragment(self.places, occurrence, known, &breaches);
+        if breaches.is_empty() || (is_fragment && !self.names_a_foreign_program(occurrence, &breaches)) {
             return Author::Unlikely;
         }
         self.lookups.set(self.lookups.get() + 1);
@@ -108,6 +109,22 @@ impl<'a> Evidence<'a> {
             return Author::Server;
         }
         Author::Caller(breaches)
+    }
+
+    /// Whether a value that is also data here names a program of which the server's code knows nothing, as in
+    /// `which VALUE && VALUE`. That is no chance.
+    fn names_a_foreign_program(&self, occurrence: &Occurrence, breaches: &[Breach]) -> bool {
+        let value = &occurrence.value;
+        let is_used_twice = self.server.is_in_flight(value.call) && self.neighbours.is_used_as_data(value);
+        if !is_used_twice || occurrence.fit != Fit::Exact || self.server.has_vetted(value) {
+            return false;
+        }
+        let is_foreign = |breach: &Breach| {
+            let name = String::from_utf8_lossy(self.places.start.slice(breach.span.clone()));
+            let is_as_sent = value.text.trim().ends_with(&*name) && occurrence.owns(breach.span.start);
+            is_as_sent && self.server.text().is_some_and(|text| text.lacks(&name))
+        };
+        breaches.iter().find(|breach| breach.act == Act::Program).is_some_and(is_foreign)
     }
 
     /// Whether a tool that may have caused this start put the text there before any caller sent it.

@@ -6,6 +6,7 @@
 use crate::{
     Rule, Span,
     breach::{Act, Breach, Places},
+    grammar::Language,
     occurrence::{Fit, Occurrence},
     reading::{Command, Meaning},
     shell::Syntax,
@@ -68,12 +69,15 @@ fn is_whole_act(places: &Places, occurrence: &Occurrence, breach: &Breach) -> bo
         Act::Option { grave, .. } => (*grave || (breach.confirmed && !value.is_bare_option())) && goes_on(),
         Act::Program => {
             let does_nothing = places.command(breach.command).is_some_and(only_prints);
-            occurrence.fit == Fit::Exact && goes_on() && !is_words && value.text.contains('/') && !does_nothing
+            let has_path = goes_on() && !is_words && value.text.contains('/');
+            let has_setting = places.owns_any(occurrence, &(span.start..breach.span.start), |byte| byte == b'=');
+            occurrence.fit == Fit::Exact && (has_path || has_setting) && !does_nothing
         }
         Act::Code(_) => {
             let acts = places.slot(breach.slot).map_or(&[][..], |script| &script.acts);
             acts.iter().any(|act| occurrence.covers(act) && act.end < span.end)
                 || leaves_a_literal(places, occurrence, breach)
+                || is_a_whole_program(places, occurrence, breach)
                 || calls_with_text(places.start.slice(span))
         }
         Act::VariableName(_) => breach.confirmed && occurrence.owns(breach.span.end),
@@ -84,6 +88,7 @@ fn is_whole_act(places: &Places, occurrence: &Occurrence, breach: &Breach) -> bo
         Act::Active if breach.rule == Rule::Shell && !breach.confirmed => {
             places.owns_any(occurrence, &span, |byte| b"\n;&|<>`$".contains(&byte)) && value.could_be_syntax()
         }
+        Act::Active if breach.rule == Rule::Code && is_words => occurrence.fit == Fit::Exact && goes_on(),
         Act::NamedProgram | Act::Active => breach.confirmed && !is_words,
     }
 }
@@ -116,6 +121,14 @@ fn leaves_a_literal(places: &Places, occurrence: &Occurrence, breach: &Breach) -
     let follows_delimiter = places.start.slice(before.clone()).iter().any(|byte| b"'\"`/".contains(byte));
     let goes_on = places.owns_any(occurrence, &breach.span, |byte| byte.is_ascii_alphanumeric());
     in_script && (!follows_code || follows_delimiter) && goes_on
+}
+
+/// A query may well equal an earlier one, but no other inline script equals a value by chance.
+fn is_a_whole_program(places: &Places, occurrence: &Occurrence, breach: &Breach) -> bool {
+    let is_query = breach.act == Act::Code(Language::Sql);
+    let is_whole = places.slot(breach.slot).is_some_and(|script| occurrence.covers(&script.span));
+    let is_generated = places.reading.letters_by_chance > 0;
+    is_whole && occurrence.fit == Fit::Exact && !is_query && !is_generated
 }
 
 /// Whether some code calls a function with a string, as `open("name")` does.

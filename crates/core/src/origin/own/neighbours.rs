@@ -117,10 +117,12 @@ impl Neighbours {
         let value = &occurrence.value;
         let is_word_of =
             |outer: &Occurrence| outer.span() != occurrence.span() && outer.value.listing == Listing::Listed;
-        let is_part = occurrence.fit == Fit::Partial || outer.is_some_and(is_word_of);
+        let is_part = matches!(occurrence.fit, Fit::Partial | Fit::Stretch) || outer.is_some_and(is_word_of);
         // Such as the label `Cargo check`, beside the command `cargo check`.
-        let is_paraphrase =
-            value.is_phrase() && !is_unchanged(places, occurrence) && self.unchanged.contains(&occurrence.span());
+        let is_paraphrase = value.is_phrase()
+            && !value.is_plain()
+            && !is_unchanged(places, occurrence)
+            && self.unchanged.contains(&occurrence.span());
         // A line break at the end makes the next word a command. A place that lacks it does not account for that.
         let starts_a_command = ends_a_line(places, occurrence) && !leads_to_nothing(places, &occurrence.span());
         let accounted_for = self.accounted_for.get(&Arc::as_ptr(value));

@@ -13,7 +13,7 @@ const LONGEST_HOLE: usize = 200;
 /// How many places in the text are looked at for one question.
 const MOST_PLACES: usize = 4096;
 
-/// The files of a server's own code, without their comment lines.
+/// The files of a server's own code, without their comment lines, and with a line break for each `\n`.
 #[derive(Debug, Default)]
 pub struct ServerText(Vec<u8>);
 
@@ -71,13 +71,18 @@ impl ServerText {
         for line in file.split_inclusive(|&byte| byte == b'\n') {
             let is_comment = [&b"#"[..], b"//", b"/*", b"* "].iter().any(|mark| line.trim_ascii().starts_with(mark));
             if !is_comment {
-                self.0.extend(line);
+                self.0.extend(String::from_utf8_lossy(line).replace("\\n", "\n").bytes());
             }
         }
     }
 
     pub fn mentions(&self, text: &str) -> bool {
         memmem::find(&self.0, text.as_bytes()).is_some()
+    }
+
+    /// Whether some code has been read, and it has this nowhere.
+    pub(crate) fn lacks(&self, text: &str) -> bool {
+        !self.0.is_empty() && !self.mentions(text)
     }
 
     /// Whether the server's code has the text at `span` as the start has it.
@@ -139,12 +144,9 @@ impl ServerText {
                 owes_line_break |= byte == b'\n';
                 continue;
             }
-            while let rest @ [next, ..] = self.slice(at..self.0.len())
-                && is_filler(*next)
-            {
-                let is_escaped_break = rest.starts_with(b"\\n");
-                owes_line_break &= !is_escaped_break && *next != b'\n';
-                at += if is_escaped_break { 2 } else { 1 };
+            while let Some(&next) = self.0.get(at).filter(|&&next| is_filler(next)) {
+                owes_line_break &= next != b'\n';
+                at += 1;
             }
             if owes_line_break || self.0.get(at) != Some(&byte) {
                 return None;

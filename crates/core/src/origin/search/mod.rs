@@ -133,7 +133,7 @@ impl<'a> Haystack<'a> {
 }
 
 /// The matches by place and then longest first, without what two searches both found.
-pub(super) fn in_order(start: &Start, mut found: Vec<Occurrence>) -> Vec<Occurrence> {
+pub(crate) fn in_order(start: &Start, mut found: Vec<Occurrence>) -> Vec<Occurrence> {
     let words_end = start.words_end();
     found.retain(|occurrence| occurrence.span().end <= words_end || occurrence.span().start >= words_end);
     found.sort_by_key(|o| (Arc::as_ptr(&o.value), o.span().start, Reverse(o.span().end), o.fit));

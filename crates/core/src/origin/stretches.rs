@@ -1,0 +1,116 @@
+//! Finds a value of which the server has used only a stretch: a file's stem, one field of some JSON, all but a prefix.
+//!
+//! There are too many ways to cut a value to try each. But a stretch can start a command only with an operator and the
+//! word after it. So those of the start are looked for in the value, and each find is followed in both directions.
+
+use super::TooRepetitive;
+use crate::{
+    Fit, Occurrence, Span, Start, Value,
+    occurrence::CallerBytes,
+    reading::{Meaning, Reading},
+    shell::Syntax,
+};
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+/// The last byte of each operator, substitution and redirection that leads to a word.
+const OPENERS: &[u8] = b";&|\n`(>";
+/// How many bytes may be compared for one start.
+const BUDGET: usize = 64 << 20;
+const STEPS_A_FIND: usize = 16;
+
+pub(crate) fn has_opener(text: &[u8]) -> bool {
+    text.iter().any(|byte| OPENERS.contains(byte))
+}
+
+/// An opener, up to the end of the first letters after it.
+fn seed_at(text: &[u8], opener: usize) -> Option<&[u8]> {
+    let rest = text.get(opener + 1..)?;
+    let gap = rest.iter().take_while(|byte| !byte.is_ascii_alphanumeric() && !OPENERS.contains(byte)).count();
+    let letters = rest.iter().skip(gap).take_while(|byte| byte.is_ascii_alphanumeric()).count();
+    text.get(opener..opener + 1 + gap + letters).filter(|_| letters > 0)
+}
+
+fn common_length<'a>(one: impl Iterator<Item = &'a u8>, other: impl Iterator<Item = &'a u8>) -> usize {
+    one.zip(other).take_while(|(a, b)| a.eq_ignore_ascii_case(b)).count()
+}
+
+/// Whether a server may have cut a value between these two. Texts that only begin alike part in the middle of a word, or
+/// where the next word or option begins.
+fn is_a_cut(stretch: &[u8], rest: &[u8]) -> bool {
+    let is_sign = |byte: &u8| byte.is_ascii_punctuation() || *byte == b'\n';
+    let ends_with_sign = stretch.last().is_some_and(|byte| is_sign(byte) && *byte != b'-');
+    ends_with_sign || rest.iter().find(|byte| !b" \t".contains(byte)).is_none_or(is_sign)
+}
+
+/// Any line of a document can equal a line of the server's script. `before` is all of the value before the line break,
+/// and `shared` is the end of that which the start has too.
+fn is_only_a_line(before: &[u8], shared: &[u8]) -> bool {
+    let follows_a_cut = before.trim_ascii_end().last().is_none_or(|byte| b"/,=@".contains(byte));
+    !shared.iter().any(u8::is_ascii_alphanumeric) && !follows_a_cut && before.iter().rev().any(|&byte| byte == b'\n')
+}
+
+struct Search<'a> {
+    start: &'a [u8],
+    /// The positions of the start's openers, by their seed in lower case.
+    openers: FxHashMap<Vec<u8>, Vec<usize>>,
+    budget: usize,
+}
+
+impl Search<'_> {
+    /// For each opener of the start, the longest stretch of `text` around it. `None` if the budget is spent.
+    fn stretches_of(&mut self, text: &[u8]) -> Option<Vec<Span>> {
+        let mut longest: FxHashMap<usize, Span> = FxHashMap::default();
+        for (at, &byte) in text.iter().enumerate().filter(|(_, byte)| OPENERS.contains(byte)) {
+            let openers = seed_at(text, at).and_then(|seed| self.openers.get(&seed.to_ascii_lowercase()));
+            let (before, after) = text.split_at(at);
+            for &opener in openers.into_iter().flatten() {
+                let (start_before, start_after) = self.start.split_at(opener);
+                let left = common_length(before.iter().rev(), start_before.iter().rev());
+                let right = common_length(after.iter(), start_after.iter());
+                self.budget = self.budget.checked_sub(STEPS_A_FIND + left + right)?;
+
+                let (stretch, rest) = after.split_at(right);
+                let is_chance = byte == b'\n' && is_only_a_line(before, before.get(at - left..)?);
+                let is_longest = longest.get(&opener).is_none_or(|known| known.len() < left + right);
+                if is_a_cut(stretch, rest) && !is_chance && is_longest {
+                    longest.insert(opener, opener - left..opener + right);
+                }
+            }
+        }
+        Some(longest.into_values().collect())
+    }
+}
+
+/// The stretches of `values` that hold a shell's syntax, where nothing that was `found` whole accounts for that.
+pub(crate) fn find(
+    start: &Start,
+    reading: &Reading,
+    found: &[Occurrence],
+    values: &[Arc<Value>],
+) -> Result<Vec<Occurrence>, TooRepetitive> {
+    let explained = CallerBytes::of(start.bytes().len(), found.iter().filter(|found| found.fit <= Fit::Altered));
+    let mut search = Search { start: start.bytes(), openers: FxHashMap::default(), budget: BUDGET };
+    for mark in &reading.marks {
+        let Meaning::Shell(Syntax::Operator | Syntax::Substitution | Syntax::Redirection { .. }) = mark.meaning else {
+            continue;
+        };
+        let opener = mark.span.end - 1;
+        if let Some(seed) = seed_at(start.bytes(), opener).filter(|_| !explained.has(opener)) {
+            search.openers.entry(seed.to_ascii_lowercase()).or_default().push(opener);
+        }
+    }
+    if search.openers.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut stretches = Vec::new();
+    for value in values {
+        let spans = search.stretches_of(value.text.as_bytes()).ok_or_else(|| TooRepetitive(value.clone()))?;
+        stretches.extend(spans.into_iter().map(|span| Occurrence {
+            value: value.clone(),
+            owned: vec![span],
+            fit: Fit::Stretch,
+        }));
+    }
+    Ok(stretches)
+}
