@@ -123,6 +123,8 @@ fn a_second_use_as_data_does_not_excuse_a_program_that_the_server_does_not_know(
         |code: &str| server_with(code).call("tool", &json!({ "name": "lint" }), &[], &shell("which lint && lint a"));
     assert_eq!(verdict(r#"run(f"which {name} && {name} a")"#), Some(Rule::Program));
     assert_eq!(verdict(r#"run(f"which {name} && lint a")"#), None);
+    let mut server = server_with(r#"run([sys.executable, "find.py", name])"#);
+    assert_eq!(server.call("tool", &json!({ "name": "python3" }), &[], &words("/bin/python3 find.py python3")), None);
 }
 
 #[test]

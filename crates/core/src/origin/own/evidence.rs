@@ -119,9 +119,13 @@ impl<'a> Evidence<'a> {
         if !is_used_twice || occurrence.fit != Fit::Exact || self.server.has_vetted(value) {
             return false;
         }
+        // A name at the end of the server's own path, such as its interpreter's, need not be in its code.
         let is_foreign = |breach: &Breach| {
+            let Some(word) = self.places.command(breach.command).and_then(|command| command.words.first()) else {
+                return false;
+            };
             let name = String::from_utf8_lossy(self.places.start.slice(breach.span.clone()));
-            let is_as_sent = value.text.trim().ends_with(&*name) && occurrence.owns(breach.span.start);
+            let is_as_sent = occurrence.covers(&word.text.span()) && value.text.trim().ends_with(&*name);
             is_as_sent && self.server.text().is_some_and(|text| text.lacks(&name))
         };
         breaches.iter().find(|breach| breach.act == Act::Program).is_some_and(is_foreign)
