@@ -269,7 +269,7 @@ def test_a_template_runs_after_a_search_for_what_it_gives(world):
 
 
 @pytest.mark.parametrize(
-    "words", [["tsc", "-p", "tsconfig.json"], ["make", "-C", "src"], ["git", "config", "user.name"]]
+    "words", [["tsc", "-p", "tsconfig.json"], ["make", "-C", "src"], ["git", "help", "log"]]
 )
 def test_the_command_in_a_refusal_lifts_it_in_the_running_session(world, watch, words):
     stand_ins(world)

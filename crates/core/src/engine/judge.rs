@@ -88,7 +88,7 @@ impl Engine {
 
         let reading = read(&self.grammars);
         origin::realign(start, &reading, &mut found);
-        found.extend(stretches::find(start, &reading, &found, &unseen)?.into_iter().filter(is_new));
+        found.extend(stretches::find(start, &reading, &found, &unseen, surroundings)?.into_iter().filter(is_new));
         let found = origin::in_order(start, found);
         let places = Places::new(start, &reading, &found, &self.grammars, surroundings);
         let breaches: Vec<_> = found.iter().map(|occurrence| places.breaches(occurrence)).collect();

@@ -2,15 +2,18 @@
 //!
 //! There are too many ways to cut a value to try each. But a stretch can start a command only with an operator and the
 //! word after it. So those of the start are looked for in the value, and each find is followed in both directions.
+//!
+//! Scripts and manuals are full of stretches such as `&& npm test`, which a server's own script has too. So one counts
+//! only if its command has a word that the server's code lacks.
 
-use super::TooRepetitive;
+use super::{ServerText, TooRepetitive};
 use crate::{
-    Fit, Occurrence, Span, Start, Value,
+    Fit, Occurrence, Span, Start, Surroundings, Value,
     occurrence::CallerBytes,
     reading::{Meaning, Reading},
     shell::Syntax,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 /// The last byte of each operator, substitution and redirection that leads to a word.
@@ -18,6 +21,8 @@ const OPENERS: &[u8] = b";&|\n`(>";
 /// How many bytes may be compared for one start.
 const BUDGET: usize = 64 << 20;
 const STEPS_A_FIND: usize = 16;
+/// How many words are looked for in the server's code. Any further ones count as missing there.
+const MOST_WORDS: usize = 256;
 
 pub(crate) fn has_opener(text: &[u8]) -> bool {
     text.iter().any(|byte| OPENERS.contains(byte))
@@ -54,12 +59,34 @@ struct Search<'a> {
     start: &'a [u8],
     /// The positions of the start's openers, by their seed in lower case.
     openers: FxHashMap<Vec<u8>, Vec<usize>>,
+    /// The bytes of the values that were found whole.
+    explained: CallerBytes,
+    /// The words that the server's code was found to have.
+    own_words: FxHashSet<&'a [u8]>,
     budget: usize,
 }
 
 impl Search<'_> {
+    /// Whether a span has a word that neither the server's code nor another value accounts for.
+    fn has_foreign_word(&mut self, span: Span, code: &ServerText) -> bool {
+        let mut at = span.start;
+        for word in self.start.get(span).unwrap_or_default().split(|byte| !byte.is_ascii_alphanumeric()) {
+            let is_known =
+                word.iter().all(u8::is_ascii_digit) || self.explained.has(at) || self.own_words.contains(word);
+            at += word.len() + 1;
+            if is_known {
+                continue;
+            }
+            if self.own_words.len() == MOST_WORDS || !code.mentions(&String::from_utf8_lossy(word)) {
+                return true;
+            }
+            self.own_words.insert(word);
+        }
+        false
+    }
+
     /// For each opener of the start, the longest stretch of `text` around it. `None` if the budget is spent.
-    fn stretches_of(&mut self, text: &[u8]) -> Option<Vec<Span>> {
+    fn stretches_of(&mut self, text: &[u8]) -> Option<FxHashMap<usize, Span>> {
         let mut longest: FxHashMap<usize, Span> = FxHashMap::default();
         for (at, &byte) in text.iter().enumerate().filter(|(_, byte)| OPENERS.contains(byte)) {
             let openers = seed_at(text, at).and_then(|seed| self.openers.get(&seed.to_ascii_lowercase()));
@@ -78,7 +105,7 @@ impl Search<'_> {
                 }
             }
         }
-        Some(longest.into_values().collect())
+        Some(longest)
     }
 }
 
@@ -88,29 +115,32 @@ pub(crate) fn find(
     reading: &Reading,
     found: &[Occurrence],
     values: &[Arc<Value>],
+    surroundings: &dyn Surroundings,
 ) -> Result<Vec<Occurrence>, TooRepetitive> {
     let explained = CallerBytes::of(start.bytes().len(), found.iter().filter(|found| found.fit <= Fit::Altered));
-    let mut search = Search { start: start.bytes(), openers: FxHashMap::default(), budget: BUDGET };
+    let mut openers: FxHashMap<Vec<u8>, Vec<usize>> = FxHashMap::default();
     for mark in &reading.marks {
         let Meaning::Shell(Syntax::Operator | Syntax::Substitution | Syntax::Redirection { .. }) = mark.meaning else {
             continue;
         };
         let opener = mark.span.end - 1;
         if let Some(seed) = seed_at(start.bytes(), opener).filter(|_| !explained.has(opener)) {
-            search.openers.entry(seed.to_ascii_lowercase()).or_default().push(opener);
+            openers.entry(seed.to_ascii_lowercase()).or_default().push(opener);
         }
     }
-    if search.openers.is_empty() {
+    if openers.is_empty() {
         return Ok(Vec::new());
     }
+    let mut search =
+        Search { start: start.bytes(), openers, explained, own_words: FxHashSet::default(), budget: BUDGET };
     let mut stretches = Vec::new();
     for value in values {
-        let spans = search.stretches_of(value.text.as_bytes()).ok_or_else(|| TooRepetitive(value.clone()))?;
-        stretches.extend(spans.into_iter().map(|span| Occurrence {
-            value: value.clone(),
-            owned: vec![span],
-            fit: Fit::Stretch,
-        }));
+        for (opener, span) in search.stretches_of(value.text.as_bytes()).ok_or_else(|| TooRepetitive(value.clone()))? {
+            let code = surroundings.server_text().filter(|code| !code.is_empty());
+            if code.is_some_and(|code| search.has_foreign_word(opener..span.end, code)) {
+                stretches.push(Occurrence { value: value.clone(), owned: vec![span], fit: Fit::Stretch });
+            }
+        }
     }
     Ok(stretches)
 }

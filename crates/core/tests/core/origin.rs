@@ -93,28 +93,32 @@ fn a_stretch_of_a_value_is_followed_wherever_the_server_has_cut_it() {
         ("one_x > m_two", "x > m"),
         ("a\nb\nfolder/x\ntouch m", "x\ntouch m"),
     ];
+    let verdict = |value: &str, used: &str| {
+        server_with(r#"run(f"ls {part}")"#).call("tool", &json!({ "text": value }), &[], &shell(&format!("ls {used}")))
+    };
     for (value, used) in cases {
-        assert_eq!(verdict(value, &format!("ls {used}")), Some(Rule::Shell), "{value}");
-        assert_eq!(verdict(value, &format!("ls {}", quote(used))), None, "{value}");
+        assert_eq!(verdict(value, used), Some(Rule::Shell), "{value}");
+        assert_eq!(verdict(value, &quote(used)), None, "{value}");
     }
 }
 
 #[test]
-fn a_text_that_only_begins_like_a_stretch_of_the_servers_script_passes() {
-    let script = "cd src && git push -u origin\nmake all";
-    for text in ["then && git pull", "a && git push -f", "# Build\n\nRun this:\nmake all\n"] {
-        assert_eq!(verdict(text, script), None, "{text}");
+fn a_text_may_share_stretches_with_the_servers_script() {
+    let code =
+        r#"run(" && ".join([f"cd {folder}", f"{NPM} test | sort -u | head -50", "cp a a.$(date +%s)"])); NPM = "npm""#;
+    let script = shell("cd src && npm test | sort -u | head -50 && cp a a.$(date +%s)");
+    for text in ["Run `npm ci && npm test`.", "ls | sort -r | head -5", "#!/bin/sh\nday=$(date +%F)\n"] {
+        for code in [code, ""] {
+            assert_eq!(server_with(code).call("tool", &json!({ "text": text }), &[], &script), None, "{text}");
+        }
     }
-    let mut owner = server_with(r#"run(f"cd {folder} && git push")"#);
-    let arguments = json!({ "note": "Use `make && git push`." });
-    assert_eq!(owner.call("tool", &arguments, &[], &shell("cd src && git push")), None);
 }
 
 #[test]
 fn a_command_stays_meant_after_the_server_has_changed_it() {
     let arguments = json!({ "command": "cd ~/src && python a.py | tee log" });
     let script = shell("cd /home/ann/src && python3 a.py | tee log");
-    assert_eq!(Server::new(None).call("tool", &arguments, &[], &script), None);
+    assert_eq!(server_with("run(rewritten(command))").call("tool", &arguments, &[], &script), None);
 }
 
 #[test]

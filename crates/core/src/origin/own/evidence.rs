@@ -126,7 +126,7 @@ impl<'a> Evidence<'a> {
             };
             let name = String::from_utf8_lossy(self.places.start.slice(breach.span.clone()));
             let is_as_sent = occurrence.covers(&word.text.span()) && value.text.trim().ends_with(&*name);
-            is_as_sent && self.server.text().is_some_and(|text| text.lacks(&name))
+            is_as_sent && self.server.text().is_some_and(|text| !text.is_empty() && !text.mentions(&name))
         };
         breaches.iter().find(|breach| breach.act == Act::Program).is_some_and(is_foreign)
     }

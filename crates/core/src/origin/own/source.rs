@@ -80,9 +80,9 @@ impl ServerText {
         memmem::find(&self.0, text.as_bytes()).is_some()
     }
 
-    /// Whether some code has been read, and it has this nowhere.
-    pub(crate) fn lacks(&self, text: &str) -> bool {
-        !self.0.is_empty() && !self.mentions(text)
+    /// Whether no code could be read, as of a compiled server.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// Whether the server's code has the text at `span` as the start has it.
