@@ -284,6 +284,14 @@ def test_a_symlink_that_the_server_could_have_made_names_no_folder(world):
     assert "PermissionError" in developer(world, steps, *WORKSPACE, after=["./data"]).call("key")
 
 
+def test_a_symlink_that_the_server_could_have_made_names_no_file(world):
+    key = world.write(world.user / ".ssh/key", "secret")
+    (world.work / "notes.txt").symlink_to(key)
+    steps = {"key": f"open('{key}').read()"}
+    assert developer(world, steps, *WORKSPACE, after=[key]).call("key") == "secret"
+    assert "PermissionError" in developer(world, steps, *WORKSPACE, after=["notes.txt"]).call("key")
+
+
 def test_a_start_that_is_refused_is_in_the_log(world):
     world.policy("sandbox: {write: ['~']}")
     assert "would let the server create" in world.run("run", "--", "true", code=2).stderr

@@ -178,6 +178,9 @@ fn runtime_of(plan: &Plan, wanted: Option<&file::Sandbox>) -> Runtime {
     if let Some(wanted) = wanted.filter(|wanted| wanted.allow.contains(&Ability::Tools)) {
         runtime.add_tools(&wanted.write);
     }
+    if let Some(wanted) = wanted {
+        runtime.drop_inside(&wanted.write);
+    }
     runtime.drop_missing();
     runtime
 }

@@ -118,6 +118,13 @@ impl Runtime {
         runtime
     }
 
+    /// A path in a folder that the server can write needs no grant, and may be a symlink of the server's own making.
+    pub(super) fn drop_inside(&mut self, writable: &[PathBuf]) {
+        let is_inside = |path: &Path| writable.iter().any(|folder| path.starts_with(folder));
+        let climbs = |path: &Path| path.iter().any(|name| name == "..");
+        self.read.retain(|path| climbs(path) || !is_inside(path));
+    }
+
     /// Leaves each readable path that exists, once.
     pub fn drop_missing(&mut self) {
         self.read.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
