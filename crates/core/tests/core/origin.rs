@@ -61,6 +61,14 @@ fn a_command_that_holds_another_value_does_not_excuse_its_operator() {
 }
 
 #[test]
+fn a_command_that_holds_another_value_does_not_excuse_its_backticks() {
+    let (value, script) = ("$\\@{[`touch m`]}", "print \"$\\@{[`touch m`]}\"");
+    let arguments = json!({ "text": value, "command": format!("perl -e {script}") });
+    let start = ["perl", "-e", script].map(str::to_owned);
+    assert_eq!(Server::new(None).call("tool", &arguments, &["text", "command"], &start), Some(Rule::Code));
+}
+
+#[test]
 fn a_label_may_repeat_its_command_in_another_case() {
     let verdict = |label: &str| {
         let arguments = json!({ "command": "cargo check", "label": label });

@@ -90,7 +90,7 @@ impl ServerFiles {
         modified.is_ok_and(|modified| Some(modified) <= self.started)
     }
 
-    /// Read at the first use, which only a start that would otherwise be refused makes.
+    /// Read at the first use, which only a start whose verdict depends on it makes.
     pub fn text(&self) -> &ServerText {
         self.text.get_or_init(|| {
             let (mut text, mut room) = (ServerText::default(), MOST_BYTES);

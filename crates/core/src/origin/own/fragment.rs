@@ -73,11 +73,13 @@ fn is_whole_act(places: &Places, occurrence: &Occurrence, breach: &Breach) -> bo
             let has_setting = places.owns_any(occurrence, &(span.start..breach.span.start), |byte| byte == b'=');
             occurrence.fit == Fit::Exact && (has_path || has_setting) && !does_nothing
         }
-        Act::Code(_) => {
+        Act::Code(language) => {
+            let runs_backticks = matches!(language, Language::Perl | Language::Ruby | Language::Php);
             let acts = places.slot(breach.slot).map_or(&[][..], |script| &script.acts);
             acts.iter().any(|act| occurrence.covers(act) && act.end < span.end)
                 || leaves_a_literal(places, occurrence, breach)
                 || is_a_whole_program(places, occurrence, breach)
+                || (runs_backticks && places.owns_any(occurrence, &breach.span, |byte| byte == b'`'))
                 || calls_with_text(places.start.slice(span))
         }
         Act::VariableName(_) => breach.confirmed && occurrence.owns(breach.span.end),
