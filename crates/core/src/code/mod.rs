@@ -85,7 +85,7 @@ fn perl_variable(text: &[u8]) -> usize {
     let [sigil @ (b'$' | b'@'), after @ ..] = text else { return 0 };
     // `$\` is a variable, so that backslash escapes nothing.
     if *sigil == b'$' && after.starts_with(b"\\") {
-        return 1;
+        return 2;
     }
     let word = after.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_:#".contains(byte)).count();
     let is_sign = after.first().is_some_and(|byte| !b"\"/[{\\".contains(byte));

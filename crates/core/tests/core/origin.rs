@@ -42,6 +42,13 @@ fn the_line_break_that_ends_a_script_does_not_account_for_another() {
 }
 
 #[test]
+fn mere_punctuation_is_found_once_the_server_has_changed_it() {
+    for (value, used) in [("\\' \n", "\\'\\ \n"), ("\n$\n;$", "$ ;$"), ("\"%;\"", "%;")] {
+        assert_eq!(verdict(value, &format!("echo log{used} ./file")), Some(Rule::Shell), "{value}");
+    }
+}
+
+#[test]
 fn a_short_value_is_found_once_the_server_has_split_it_at_its_commas() {
     assert_eq!(verdict(",,touch m", "NAME=  touch m; true"), Some(Rule::Program));
 }

@@ -148,11 +148,13 @@ impl Haystack<'_> {
         }
     }
 
-    /// A value with no letters, as it is once a server has split it or taken its operators out.
+    /// A value with no letters, as it is once a server has split it, or taken out its operators, quotes or line breaks.
     fn search_letterless(&mut self, value: &Arc<Value>) {
-        for text in rewritten(&value.text) {
+        let unquoted = ['"', '\''].map(|quote| value.text.replace(quote, ""));
+        let on_one_line = value.text.split_whitespace().collect::<Vec<_>>().join(" ");
+        for text in rewritten(&value.text).chain(unquoted).chain([on_one_line]) {
             let key = letterless_key(&text);
-            if !text.contains(key) {
+            if text == value.text || !text.contains(key) {
                 continue;
             }
             for at in memchr::memmem::find_iter(self.start.bytes(), key) {

@@ -160,15 +160,21 @@ pub(super) fn line_breaks_at_ends(text: &str) -> (&str, &str) {
 }
 
 /// The place of a trimmed text, with the line breaks at its ends where the start has them too.
-fn with_line_breaks(start: &Start, mut span: Span, text: &str) -> Span {
+fn with_line_breaks(start: &Start, span: Span, text: &str) -> Span {
     let (leading, trailing) = line_breaks_at_ends(text);
-    if start.slice(0..span.start).ends_with(leading.as_bytes()) {
-        span.start -= leading.len();
+    let before = length_of(leading.bytes().rev(), start.slice(0..span.start).iter().rev());
+    let after = length_of(trailing.bytes(), start.bytes().iter().skip(span.end));
+    span.start - before.unwrap_or(0)..span.end + after.unwrap_or(0)
+}
+
+/// How many bytes of `found` spell some white space, if they do. A server may have escaped its blanks.
+fn length_of<'a>(white_space: impl Iterator<Item = u8>, found: impl Iterator<Item = &'a u8>) -> Option<usize> {
+    let mut unescaped = found.enumerate().filter(|(_, byte)| **byte != b'\\');
+    let mut length = 0;
+    for expected in white_space {
+        length = unescaped.next().filter(|(_, byte)| **byte == expected)?.0 + 1;
     }
-    if start.slice(span.end..start.bytes().len()).starts_with(trailing.as_bytes()) {
-        span.end += trailing.len();
-    }
-    span
+    Some(length)
 }
 
 /// Adds the occurrences for matches of one entry that overlap each other.
