@@ -268,9 +268,7 @@ def test_a_template_runs_after_a_search_for_what_it_gives(world):
     assert session.call("top", file="a.txt").split() == ["1", "a", "1", "b"]
 
 
-@pytest.mark.parametrize(
-    "words", [["tsc", "-p", "tsconfig.json"], ["make", "-C", "src"], ["git", "help", "log"]]
-)
+@pytest.mark.parametrize("words", [["tsc", "-p", "tsconfig.json"], ["make", "-C", "src"], ["git", "help", "log"]])
 def test_the_command_in_a_refusal_lifts_it_in_the_running_session(world, watch, words):
     stand_ins(world)
     session = world.guarded(world.toolbox(tool={"argv": [words[0], "{args:items}"]}), *watch)
