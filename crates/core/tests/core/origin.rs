@@ -76,6 +76,13 @@ fn a_command_that_holds_another_value_does_not_excuse_its_backticks() {
 }
 
 #[test]
+fn a_quote_of_the_servers_is_no_command_that_another_value_could_continue() {
+    let script = shell("printf %s 'cat <<END\n `touch m`\nEND' | bash");
+    let arguments = json!({ "command": "\n'", "cmd": " `touch m`" });
+    assert_eq!(Server::new(None).call("tool", &arguments, &["command", "cmd"], &script), Some(Rule::Shell));
+}
+
+#[test]
 fn a_label_may_repeat_its_command_in_another_case() {
     let verdict = |label: &str| {
         let arguments = json!({ "command": "cargo check", "label": label });

@@ -85,10 +85,11 @@ impl<'a> Evidence<'a> {
         outer.is_some_and(|outer| !outer.is_meant && outer.occurrence.span() != inner.span())
     }
 
-    /// Whether a match is all of a value, and more than a repeat of what its tool has written there before.
+    /// Whether a match is all of a value, and more than a sign or a repeat of what its tool has written there before.
     pub fn is_surely_callers(&self, occurrence: &Occurrence) -> bool {
         let (history, tool) = (self.server.history(), &occurrence.value.tool);
-        occurrence.fit == Fit::Exact && !history.is_own(tool, self.places.start, &occurrence.span(), 1)
+        let has_a_word = occurrence.value.text.contains(char::is_alphanumeric);
+        occurrence.fit == Fit::Exact && has_a_word && !history.is_own(tool, self.places.start, &occurrence.span(), 1)
     }
 
     pub fn author(&self, occurrence: &Occurrence, outer: Option<Outer>, mut breaches: Vec<Breach>) -> Author {
