@@ -19,7 +19,7 @@ use crate::{
     Rule, Span, Text, environment,
     grammar::{Choice, Effect, Kind, Language, Takes},
     occurrence::{Fit, Occurrence},
-    reading::{Command, Mark, Meaning, OptionUse, SlotKind},
+    reading::{Command, Mark, Meaning, OptionUse, Role, SlotKind},
     shell::Syntax,
     text::is_quoting,
     value::is_plain,
@@ -100,7 +100,7 @@ impl Places<'_> {
             }
             Some(Effect::Reads) => {
                 let may_send_it = self.grammars.find(&command.program).is_none_or(|grammar| grammar.fetches);
-                may_send_it || !option.value.as_ref().is_some_and(|(word, _)| is_project_file(word))
+                may_send_it || !reads_only_project_files(command, option)
             }
             Some(Effect::Configures | Effect::Redirects | Effect::Runs) => true,
         }
@@ -179,6 +179,14 @@ impl Places<'_> {
         let is_name = self.is_plain(occurrence) || !text.iter().any(u8::is_ascii_alphanumeric);
         occurrence.owns(span.start) || !is_name || (!is_path_entry && text.contains(&b'/'))
     }
+}
+
+/// An option may take several values, as in `jq --rawfile NAME FILE`.
+fn reads_only_project_files(command: &Command, option: &OptionUse) -> bool {
+    let Some((first, _)) = &option.value else { return false };
+    let next = command.words.partition_point(|word| word.text.span().start < first.span().end);
+    let mut further = command.words.iter().skip(next).take_while(|word| matches!(word.role, Role::Value(..)));
+    is_project_file(first) && further.all(|word| is_project_file(&word.text))
 }
 
 /// Whether a word is a path below the working folder, with no hidden name in it.

@@ -73,6 +73,10 @@ fn a_list_of_arguments_may_name_a_file_of_the_project_to_read() {
         }
     }
     assert_eq!(verdict("args", "notes.txt", &["curl", "-T"]), Some(Rule::Option));
+    for (file, wanted) in [("notes.txt", None), ("/srv/notes.txt", Some(Rule::Option))] {
+        let arguments = json!({ "args": ["--rawfile", "name", file] });
+        assert_eq!(rule(&judge(arguments, &["jq", "--rawfile", "name", file, "."])), wanted, "{file}");
+    }
 }
 
 #[test]
