@@ -117,6 +117,9 @@ pub(crate) fn find(
     values: &[Arc<Value>],
     surroundings: &dyn Surroundings,
 ) -> Result<Vec<Occurrence>, TooRepetitive> {
+    if values.is_empty() {
+        return Ok(Vec::new());
+    }
     let explained = CallerBytes::of(start.bytes().len(), found.iter().filter(|found| found.fit <= Fit::Altered));
     let mut openers: FxHashMap<Vec<u8>, Vec<usize>> = FxHashMap::default();
     for mark in &reading.marks {

@@ -3,9 +3,9 @@
 //! Where a server escapes a quote it adds others around it, and a second shell multiplies them. An alignment can only
 //! guess which are the caller's. With the removed ones taken out, the value simply stands there.
 
-use crate::{Fit, Occurrence, Span, Start, Value, reading::Reading};
+use crate::{Fit, Occurrence, Span, Start, Text, Value, reading::Reading};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::sync::Arc;
+use std::{cell::LazyCell, sync::Arc};
 
 /// Each search passes over the whole start. Any further values keep their alignment.
 const MOST_VALUES: usize = 256;
@@ -13,29 +13,27 @@ const MOST_VALUES: usize = 256;
 /// A start without the quotes and backslashes that its shells remove.
 struct Unquoted<'a> {
     start: &'a Start,
-    bytes: Vec<u8>,
-    /// Where each byte stands in the start.
-    places: Vec<usize>,
+    text: Text,
 }
 
 impl<'a> Unquoted<'a> {
     fn new(start: &'a Start, reading: &Reading) -> Self {
         let quotes = reading.quotes.iter().flat_map(|pair| [pair.open, pair.close]);
         let removed: FxHashSet<usize> = quotes.chain(reading.escapes.iter().copied()).collect();
-        let kept = start.bytes().iter().enumerate().filter(|(at, _)| !removed.contains(at));
-        let (places, bytes) = kept.unzip();
-        Self { start, bytes, places }
+        let mut text = Text::default();
+        for (at, &byte) in start.bytes().iter().enumerate().filter(|(at, _)| !removed.contains(at)) {
+            text.push(byte, at);
+        }
+        Self { start, text }
     }
 
     /// Each place where the value stands with something removed from inside it.
     fn occurrences(&self, value: &Arc<Value>) -> Vec<Occurrence> {
         let core = value.text.trim();
         let mut found = Vec::new();
-        for at in memchr::memmem::find_iter(&self.bytes, core) {
+        for at in memchr::memmem::find_iter(self.text.bytes(), core) {
             let range = self.with_line_breaks(at..at + core.len(), &value.text);
-            let places = self.places.get(range).unwrap_or_default();
-            let runs = places.chunk_by(|before, after| *after == before + 1);
-            let owned: Vec<Span> = runs.filter_map(|run| Some(*run.first()?..run.last()? + 1)).collect();
+            let owned: Vec<Span> = self.text.runs_in(range).collect();
             if owned.len() > 1 {
                 found.push(Occurrence { value: value.clone(), owned, fit: Fit::Exact });
             }
@@ -47,11 +45,13 @@ impl<'a> Unquoted<'a> {
     fn with_line_breaks(&self, mut core: Span, text: &str) -> Span {
         let (leading, trailing) = super::search::line_breaks_at_ends(text);
         let from = core.start.saturating_sub(leading.len());
-        if self.bytes.get(from..core.start) == Some(leading.as_bytes()) && !self.lost_a_quote(from, core.start) {
+        if self.text.bytes().get(from..core.start) == Some(leading.as_bytes()) && !self.lost_a_quote(from, core.start) {
             core.start = from;
         }
         let end = core.end + trailing.len();
-        if self.bytes.get(core.end..end) == Some(trailing.as_bytes()) && !self.lost_a_quote(core.end - 1, end - 1) {
+        if self.text.bytes().get(core.end..end) == Some(trailing.as_bytes())
+            && !self.lost_a_quote(core.end - 1, end - 1)
+        {
             core.end = end;
         }
         core
@@ -59,7 +59,7 @@ impl<'a> Unquoted<'a> {
 
     /// Whether a quote stood between two bytes. A line break outside the server's quotes is the server's.
     fn lost_a_quote(&self, first: usize, last: usize) -> bool {
-        let (Some(&from), Some(&to)) = (self.places.get(first), self.places.get(last)) else { return false };
+        let (from, to) = (self.text.position(first), self.text.position(last));
         self.start.slice(from + 1..to).iter().any(|byte| b"'\"".contains(byte))
     }
 }
@@ -75,7 +75,7 @@ pub(crate) fn realign(start: &Start, reading: &Reading, found: &mut Vec<Occurren
     if reading.quotes.is_empty() && reading.escapes.is_empty() {
         return;
     }
-    let unquoted = Unquoted::new(start, reading);
+    let unquoted = LazyCell::new(|| Unquoted::new(start, reading));
     let mut known: FxHashMap<*const Value, Vec<Occurrence>> = FxHashMap::default();
     for Occurrence { value, .. } in found.iter() {
         let needs_quoting = !value.is_plain() && !value.text.trim().is_empty();
